@@ -1,0 +1,1 @@
+"""EvalGate decides whether a prompt, model or agent change may be released."""

@@ -1,0 +1,1 @@
+"""Data types, errors and text handling. Imports nothing else from EvalGate."""

@@ -1,0 +1,62 @@
+"""A run: a snapshot of all that produces its results, and the plan of its work."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from evalgate.core.case import Case, Selection, Spec
+from evalgate.core.policy import Policy
+from evalgate.core.result import Purpose
+
+
+class Commit(Struct, frozen=True):
+    sha: str
+    branch: str | None
+    dirty: bool  # tracked files had uncommitted changes
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """The snapshot. It holds no secret: `${NAME}` stays unexpanded in `target` and `checks`."""
+
+    id: str
+    created_at: datetime
+    suite: str
+    target_name: str
+    target: Spec
+    simulated: bool = False
+    prompt: str | None = None  # the hash of its text, which is its version
+    checks: tuple[Spec, ...] = ()  # applied to every case
+    withheld: tuple[str, ...] = ()  # columns that hold expectations, so the target is not given them
+    policy: Policy
+    samples: int = 1
+    filter: Selection = Selection()  # from the command line
+    cases: int
+    results: int  # as many as are planned
+    archived: int = 0
+    commit: Commit | None = None
+    fingerprints: dict[str, str] = {}  # what must be unchanged to resume, by the words that name it
+    version: str  # EvalGate's
+
+    def waives(self, case: Case) -> bool:
+        """Whether `known_failure` keeps the case out of this run's verdict."""
+        known = case.known_failure
+        return known is not None and not self.policy.ai_only and self.created_at.date() <= known.until
+
+
+class Planned(Struct, frozen=True, array_like=True, gc=False):
+    """The samples of one case that a round asks for."""
+
+    position: int  # the case's number in the run
+    id: str
+    hash: str
+    samples: int
+    first_sample: int = 0
+
+
+class Batch(Struct, frozen=True):
+    """The unit of work: a few hundred planned results of one round."""
+
+    round: int
+    number: int
+    purpose: Purpose
+    cases: tuple[Planned, ...]

@@ -1,0 +1,64 @@
+"""Matching terms in text, and wording counts and excerpts."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+
+_TYPOGRAPHY = str.maketrans("‘’‚ʼ“”„‐‑‒–—−", "''''\"\"\"------")
+
+
+def fold(text: str, case_sensitive: bool = False) -> str:
+    """The form in which terms are matched: one Unicode form, no invisible characters, single spaces."""
+    text = " ".join(text.split())
+    if text.isascii() and text.isprintable():
+        return text if case_sensitive else text.lower()
+    text = unicodedata.normalize("NFKC", _invisible().sub("", text))
+    if not case_sensitive:
+        text = unicodedata.normalize("NFKC", text.casefold())
+    return " ".join(text.translate(_TYPOGRAPHY).split())
+
+
+@cache
+def _invisible() -> "re.Pattern[str]":
+    import regex
+
+    return regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cc}]+")  # type: ignore[return-value]
+
+
+def find_term(text: str, term: str, whole_word: bool = False) -> int:
+    """Where a folded term first occurs in folded text, or -1."""
+    start = text.find(term)
+    while whole_word and start >= 0 and (_splits_word(text, start) or _splits_word(text, start + len(term))):
+        start = text.find(term, start + 1)
+    return start
+
+
+def _splits_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and _in_word(text[at - 1]) and _in_word(text[at])
+
+
+def _in_word(char: str) -> bool:
+    # Chinese and Japanese put no spaces between words, so a word may end after any of their characters.
+    if unicodedata.east_asian_width(char) == "W":
+        return False
+    return char.isalnum() or char == "_" or unicodedata.category(char).startswith("M")
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """A column or variable name however it was typed: "Ideal answer" and idealAnswer give ideal_answer."""
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)
+    return "_".join(re.findall(r"[^\W_]+", fold(words)))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def show_score(score: float) -> str:
+    """One decimal, rounded down, so that a score under a threshold never reads as reaching it."""
+    return f"{int(round(score * 10, 5)) / 10:.1f}"

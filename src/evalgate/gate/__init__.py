@@ -1,0 +1,1 @@
+"""Scoring, policy and statistics: pure functions, with no I/O."""
