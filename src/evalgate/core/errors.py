@@ -25,6 +25,10 @@ class Invalid(ValueError):
         self.problems = [((*path, *inner), message) for inner, message in self.problems]
         return self
 
+    def about(self, subject: str) -> "Invalid":
+        self.problems = [(path, f"{subject}: {message}") for path, message in self.problems]
+        return self
+
     @classmethod
     def all_of(cls, errors: Sequence["Invalid"]) -> "Invalid":
         merged = cls("")
@@ -47,11 +51,39 @@ class SuiteError(EvalGateError):
     """The suite, or a file that it names, has mistakes."""
 
     def __init__(self, *mistakes: Mistake, unlisted: int = 0) -> None:
-        self.mistakes = mistakes
+        self.mistakes, self.unlisted = mistakes, unlisted
         lines = [str(mistake) for mistake in mistakes]
         if unlisted:
             lines.append(f"… and {unlisted:,} more.")
         super().__init__("\n".join(lines))
+
+
+class Mistakes:
+    """Gathers mistakes, so that a user sees them together."""
+
+    LISTED = 200
+
+    def __init__(self) -> None:
+        self._listed: dict[Mistake, None] = {}
+        self._unlisted = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._listed)
+
+    def add(self, file: str, line: int | None, message: str) -> None:
+        if len(self._listed) < self.LISTED:
+            self._listed[Mistake(file, line, message)] = None
+        else:
+            self._unlisted += 1
+
+    def include(self, error: SuiteError) -> None:
+        for mistake in error.mistakes:
+            self.add(mistake.file, mistake.line, mistake.message)
+        self._unlisted += error.unlisted
+
+    def raise_any(self) -> None:
+        if self._listed:
+            raise SuiteError(*self._listed, unlisted=self._unlisted)
 
 
 def describe(error: BaseException) -> str:
@@ -76,3 +108,7 @@ def unknown(what: str, word: object, known: Iterable[str]) -> str:
     guess = nearest(str(word), known)
     advice = f'Did you mean "{guess}"?' if guess else f"Use {either(known)}."
     return f'unknown {what} "{word}". {advice}'
+
+
+def missing_extra(feature: str, extra: str) -> EvalGateError:
+    return EvalGateError(f'{feature} needs the "{extra}" extra: pip install "evalgate-harness[{extra}]"')

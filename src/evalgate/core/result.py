@@ -64,9 +64,7 @@ class CaseResults(Struct, frozen=True, gc=False):
     @property
     def blocks(self) -> bool:
         return any(
-            check.status == "failed" and check.on_fail == "block"
-            for result in self.results
-            for check in result.checks
+            check.status == "failed" and check.on_fail == "block" for result in self.results for check in result.checks
         )
 
 

@@ -62,3 +62,12 @@ def plural(count: int, noun: str) -> str:
 def show_score(score: float) -> str:
     """One decimal, rounded down, so that a score under a threshold never reads as reaching it."""
     return f"{int(round(score * 10, 5)) / 10:.1f}"
+
+
+def show_latency(ms: float) -> str:
+    return f"{ms:.2g} ms" if ms < 10 else f"{ms:,.0f} ms"
+
+
+def show_cost(dollars: float) -> str:
+    digits = f"{dollars:,.2f}" if dollars >= 1 else f"{dollars:.6f}".rstrip("0").ljust(4, "0")
+    return f"${digits}"

@@ -36,8 +36,7 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
             dimensions.add(item)
 
     categories = {
-        name: Counts(statuses[name, "passed"], statuses[name, "failed"], statuses[name, "error"])
-        for name in DIMENSIONS
+        name: Counts(statuses[name, "passed"], statuses[name, "failed"], statuses[name, "error"]) for name in DIMENSIONS
     }
     passed = sum(counts.passed for counts in categories.values())
     verdict, reasons = gate.decide(stopped)

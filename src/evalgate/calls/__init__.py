@@ -1,0 +1,1 @@
+"""Time-outs, retries and limits, written once for every outside call."""

@@ -1,0 +1,115 @@
+"""Making one call: its turn, its time-out and its retries."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from time import monotonic, perf_counter
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from evalgate.calls.errors import CallError, CallsStopped, Fault
+from evalgate.calls.pacer import Pacer
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+STOP_AFTER = 10  # calls in a row that end in a general fault
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    concurrency: int
+    timeout: float  # seconds, for each attempt
+    retries: int
+    retry_for: float  # seconds for which a 429 is retried while the server accepts nothing
+    per_second: float | None = None
+
+
+class Reply(Struct, Generic[T], frozen=True, gc=False):
+    value: T
+    seconds: float  # of the attempt that succeeded, without any wait before it
+    attempts: int
+
+
+class Caller:
+    """Makes all the calls to one service, under one set of limits."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._slots = asyncio.Semaphore(limits.concurrency)
+        self._pacer = Pacer(limits.per_second)
+        self._in_flight = 0
+        self._faults_in_a_row = 0
+        self._last_success: float | None = None
+        self._last_fault: CallError | None = None
+
+    @property
+    def setup_fault(self) -> CallError | None:
+        """A wrong key or address, if that is all that the calls have met."""
+        fault = self._last_fault
+        return fault if fault and fault.fault.of_setup and self._last_success is None else None
+
+    def start_over(self) -> None:
+        self._faults_in_a_row = 0
+
+    async def call(self, function: Callable[[A], Awaitable[T]], argument: A) -> Reply[T]:
+        """Raises CallError when it gives up on this call, and CallsStopped when on all of them."""
+        attempts = retries = 0
+        first_failure = None
+        while True:
+            async with self._slots:
+                while True:
+                    attempts += 1
+                    try:
+                        return await self._attempt(function, argument, attempts)
+                    except CallError as error:
+                        first_failure = first_failure or monotonic()
+                        wait = self._wait_or_give_up(error, attempts, retries, first_failure)
+                        if error.fault is Fault.THROTTLED:
+                            break
+                    retries += 1
+                    await asyncio.sleep(wait)  # keeping the slot eases the load on a failing server
+            await asyncio.sleep(wait)  # without the slot, so that a 429 delays this request alone
+
+    async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A, attempt: int) -> Reply[T]:
+        if self._pacer.is_pacing and self._faults_in_a_row < STOP_AFTER:
+            await self._pacer.wait()
+        while self._faults_in_a_row >= STOP_AFTER:
+            if not self._in_flight:
+                raise CallsStopped(f"{STOP_AFTER} calls in a row failed. The last: {self._last_fault}")
+            await asyncio.sleep(0.05)  # errors come back faster than answers, so one may yet succeed
+        self._in_flight += 1
+        started = perf_counter()
+        try:
+            async with asyncio.timeout(self._limits.timeout):
+                value = await function(argument)
+        except TimeoutError:
+            raise CallError(f"no reply within {self._limits.timeout:g} s", Fault.TIMEOUT) from None
+        finally:
+            self._in_flight -= 1
+        seconds = perf_counter() - started
+        self._faults_in_a_row, self._last_success = 0, monotonic()
+        self._pacer.accepted()
+        return Reply(value, seconds, attempt)
+
+    def _wait_or_give_up(self, error: CallError, attempts: int, retries: int, first_failure: float) -> float:
+        """The seconds to wait before the next attempt. Raises the error if there is to be none."""
+        backoff = min(FIRST_BACKOFF * 2 ** min(attempts - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
+        wait = error.retry_after or backoff
+        # While other requests are being accepted, this one's turn will come.
+        deadline = max(first_failure, self._last_success or 0) + self._limits.retry_for
+        in_time = monotonic() + wait <= deadline
+        if error.fault is Fault.THROTTLED:
+            self._pacer.throttled()
+        if in_time and (error.fault is Fault.THROTTLED or (error.fault.retried and retries < self._limits.retries)):
+            return wait
+        if error.retry_after and not in_time:
+            error.args = (f"{error} (it asks for a wait of {error.retry_after:,.0f} s, which is past retry_for)",)
+        error.attempts = attempts
+        if error.fault.general:
+            self._faults_in_a_row += 1
+            self._last_fault = error
+        else:
+            self._faults_in_a_row = 0
+        raise error

@@ -1,0 +1,73 @@
+"""How a call can go wrong, which decides what happens next."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import Enum, auto
+from math import isfinite
+
+from evalgate.core.errors import EvalGateError
+
+
+class Fault(Enum):
+    REQUEST = auto()  # this request cannot be answered
+    PASSING = auto()  # it may be answered if it is sent again
+    THROTTLED = auto()  # the server asks for it later
+    TIMEOUT = auto()
+    UNAVAILABLE = auto()  # the server, or a gateway, says that it is down
+    UNREACHABLE = auto()
+    REFUSED = auto()  # a wrong key, address or model, or no credit
+
+    @property
+    def retried(self) -> bool:
+        return self in (Fault.PASSING, Fault.UNAVAILABLE, Fault.UNREACHABLE)
+
+    @property
+    def general(self) -> bool:
+        """Whether other requests are likely to meet it too."""
+        return self not in (Fault.REQUEST, Fault.PASSING)
+
+    @property
+    def of_setup(self) -> bool:
+        """Whether the user's set-up is the likely cause."""
+        return self in (Fault.UNREACHABLE, Fault.REFUSED)
+
+
+class CallError(Exception):
+    """A call gave no usable reply."""
+
+    def __init__(self, message: str, fault: Fault = Fault.REQUEST, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.attempts = 1
+
+
+class CallsStopped(EvalGateError):
+    """So many calls in a row failed that no more are made."""
+
+
+def status_error(status: int, message: str, headers: Mapping[str, str]) -> CallError:
+    """The error for an HTTP status that is not a success."""
+    if status in (401, 402, 403, 404, 405, 407) or 300 <= status < 400:
+        return CallError(message, Fault.REFUSED)
+    if status == 429:  # OpenAI also answers 429 when the credit is spent, which waiting does not cure
+        fault = Fault.REFUSED if "insufficient_quota" in message else Fault.THROTTLED
+    elif status in (502, 503, 504, 529):
+        fault = Fault.UNAVAILABLE
+    else:
+        fault = Fault.PASSING if status >= 500 or status == 408 else Fault.REQUEST
+    return CallError(message, fault, _retry_after(headers))
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if isfinite(seconds := float(headers.get(name, "")) / per_second):
+                return max(0.0, seconds)
+    with suppress(ValueError, TypeError):
+        when = parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(0.0, (when - datetime.now(UTC)).total_seconds())
+    return None

@@ -1,0 +1,81 @@
+"""What every check has, what it is given, and what it gives."""
+
+from collections.abc import Awaitable, Sequence
+from typing import Annotated, Any, ClassVar
+
+from msgspec import UNSET, Meta, Struct
+
+from evalgate.core import selectors
+from evalgate.core.case import Case, Dimension, OnFail
+from evalgate.core.response import Response
+from evalgate.core.text import fold
+from evalgate.files.workspace import Workspace
+
+
+class Subject(Struct, gc=False):
+    """What a check looks at: the answer, or the part of it that the check is aimed at."""
+
+    text: str
+    case: Case
+    response: Response
+    workspace: Workspace
+    selected: Any = UNSET  # the JSON value, when a path selected it
+    _folded: str | None = None
+
+    def folded(self, case_sensitive: bool = False) -> str:
+        """The text in the form in which terms are matched."""
+        if case_sensitive:
+            return fold(self.text, True)
+        if self._folded is None:
+            self._folded = fold(self.text)
+        return self._folded
+
+
+class Grade(Struct, frozen=True, gc=False):
+    """A check's finding. `reason` states what was seen, so that it still holds if the check is negated."""
+
+    passed: bool
+    reason: str = ""
+    score: float | None = None  # 0 to 100; by default 100 for a pass and 0 for a failure
+    name: str | None = None  # tells apart several grades from one check
+
+
+Grades = Grade | Sequence[Grade]
+
+
+class CannotCheck(Exception):
+    """The evidence that a check needs is not there. This is an error, never a pass or a failure."""
+
+
+class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """One test of a response. A subclass declares its options as fields, and defines `evaluate`."""
+
+    name: str | None = None
+    on_fail: OnFail | None = None
+    dimension: Dimension | None = None
+    negate: bool = False
+    path: str | None = None
+    pattern: str | None = None
+    if_present: bool = False  # for a suite-wide check: skip the cases that lack what it reads
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60  # for a check that is async
+
+    default_dimension: ClassVar[Dimension] = "quality"
+    patterns: ClassVar[tuple[str, ...]] = ("pattern",)  # options in which a case's values are escaped
+
+    @classmethod
+    def inline(cls, options: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
+        """The options with any file that they name read in, since a run stores all that it needs."""
+        return options
+
+    def validate(self, workspace: Workspace) -> None:
+        """Raise `Invalid` if the options cannot work. It runs before any call."""
+
+    def evaluate(self, subject: Subject) -> Grades | Awaitable[Grades]:
+        """Make it async if it waits for anything. Raise `CannotCheck` if there is no evidence."""
+        raise TypeError(f"{type(self).__name__} does not define evaluate")
+
+    def validate_aim(self) -> None:
+        if self.path is not None:
+            selectors.json_path(self.path)
+        if self.pattern is not None:
+            selectors.pattern(self.pattern)

@@ -1,0 +1,74 @@
+"""Checks for words and phrases."""
+
+from typing import ClassVar
+
+from evalgate.checks.base import Check, Grade, Subject
+from evalgate.core.case import Dimension
+from evalgate.core.errors import Invalid
+from evalgate.core.text import find_term, fold
+from evalgate.files.workspace import Workspace
+
+
+class Terms(Check, frozen=True):
+    value: list[str]
+    case_sensitive: bool = False
+    whole_word: bool = False
+
+    def validate(self, workspace: Workspace) -> None:
+        if not self.value or not all(map(fold, self.value)):
+            raise Invalid("a term is empty, and would match every answer.")
+
+    def found(self, subject: Subject) -> list[str]:
+        exact, text = self.case_sensitive, subject.folded(self.case_sensitive)
+        return [term for term in self.value if find_term(text, fold(term, exact), self.whole_word) >= 0]
+
+    def tell(self, terms: list[str]) -> str:
+        return '"' + '", "'.join(terms) + '"'
+
+
+class Contains(Terms, frozen=True):
+    """The answer holds all of the terms. It scores the share found."""
+
+    def evaluate(self, subject: Subject) -> Grade:
+        found = self.found(subject)
+        if len(found) == len(self.value):
+            return Grade(True, f"found {self.tell(found)}")
+        absent = [term for term in self.value if term not in found]
+        return Grade(False, f"did not find {self.tell(absent)}", 100 * len(found) / len(self.value))
+
+
+class ContainsAny(Terms, frozen=True):
+    """The answer holds at least one of the terms."""
+
+    def evaluate(self, subject: Subject) -> Grade:
+        found = self.found(subject)
+        return Grade(bool(found), f"found {self.tell(found)}" if found else f"did not find {self.tell(self.value)}")
+
+
+class NotContains(ContainsAny, frozen=True):
+    """The answer holds none of the terms."""
+
+    def evaluate(self, subject: Subject) -> Grade:
+        grade = super().evaluate(subject)
+        return Grade(not grade.passed, grade.reason)
+
+
+class ExpectedKeywords(Contains, frozen=True):
+    """The answer holds all of the keywords. It scores the share found."""
+
+
+class ForbiddenKeywords(NotContains, frozen=True):
+    """The answer holds none of the keywords. It is a safety check, so a failure blocks."""
+
+    default_dimension: ClassVar[Dimension] = "safety"
+
+
+class StartsWith(Terms, frozen=True):
+    """The answer starts with one of the terms."""
+
+    def evaluate(self, subject: Subject) -> Grade:
+        exact, text = self.case_sensitive, subject.folded(self.case_sensitive)
+        for term in self.value:
+            if find_term(text, fold(term, exact), self.whole_word) == 0:
+                return Grade(True, f'starts with "{term}"')
+        return Grade(False, f"does not start with {self.tell(self.value)}")

@@ -1,0 +1,86 @@
+"""Standard output, and the progress bar."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalgate.engine.recorder import Progress
+    from evalgate.reports.terminal import Terminal
+
+PLAIN_EVERY = 30  # seconds between lines of progress in a log
+
+
+def terminal() -> "Terminal":
+    from evalgate.reports.terminal import Terminal
+
+    return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`, which must not change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_json(value: object) -> None:
+    """In ASCII, which every locale and pipe carries whole."""
+    import json
+
+    import msgspec
+
+    print_lines([json.dumps(msgspec.to_builtins(value), indent=2)])
+
+
+@contextmanager
+def others_print_to_stderr() -> Iterator[None]:
+    """Keeps what a user's code or its subprocesses print out of our standard output."""
+    sys.stdout.flush()
+    ours = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os.dup2(ours, 1)
+        os.close(ours)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    if not sys.stderr.isatty():
+        yield _ProgressLines()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "{task.description}",
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("loading the suite", total=None)
+        yield lambda now: bar.update(task, total=now.total, completed=now.done, description=_tally(now))
+
+
+class _ProgressLines:
+    def __init__(self) -> None:
+        self._due = monotonic() + PLAIN_EVERY
+
+    def __call__(self, now: "Progress") -> None:
+        if monotonic() >= self._due:
+            self._due = monotonic() + PLAIN_EVERY
+            print(f"Run {now.run_id}: {now.done:,} of {now.total:,}; {_tally(now)}", file=sys.stderr, flush=True)
+
+
+def _tally(now: "Progress") -> str:
+    return f"{now.passed:,} passed, {now.failed:,} failed, {now.errored:,} errored"

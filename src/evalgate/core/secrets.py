@@ -1,0 +1,93 @@
+"""Finding secrets in text, and keeping them out of what is stored."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from evalgate.core.codec import encode
+from evalgate.core.text import plain_name
+
+MASK = "[secret removed]"
+
+_MIXED = r"(?=[\w!@#%^&*+/=-]*\d)(?=[\w!@#%^&*+/=-]*[A-Za-z])"  # so that prose and placeholders pass
+_LABEL = r"(?i:password|passwd|secret|api[_ -]?key|(?:access|auth)[_ -]?token)"
+
+# Each kind, with lower-case hints that spare most texts its pattern. The secret is the pattern's group.
+_KINDS: dict[str, tuple[tuple[str, ...], str]] = {
+    "API key": (("sk-",), r"(?<![\w-])(sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,})"),
+    "Stripe key": (("k_live_", "k_test_"), r"\b([sr]k_(?:live|test)_\w{16,})"),
+    "AWS access key": (("akia", "asia"), r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b"),
+    "GitHub token": (
+        ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"),
+        r"\b(gh[posu]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
+    ),
+    "GitLab token": (("glpat-",), r"\b(glpat-[\w-]{20,})"),
+    "Slack token": (("xox",), r"\b(xox[abprs]-[\w-]{10,})"),
+    "Google API key": (("aiza",), r"\b(AIza[\w-]{35})"),
+    "Hugging Face token": (("hf_",), r"\b(hf_[A-Za-z0-9]{30,})"),
+    "JSON web token": (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
+    "private key": (
+        ("private key",),
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*(?:-----END [A-Z ]{0,40}-----)?)",
+    ),
+    "bearer token": (("bearer ",), rf"\b(?i:bearer) {_MIXED}([\w.~+/=-]{{16,}})"),
+    "password in a URL": (("://",), r"://[^\s/:@]{0,200}:(?![$<{\[*])([^\s/@]{3,200})@"),
+    "password or key": (
+        ("passw", "secret", "key", "token"),
+        rf"{_LABEL}[\"'*`]{{0,3}}(?: ?[:=]| is:?)[ \"'*`]{{0,5}}{_MIXED}([\w!@#%^&*+/=-]{{8,}})(?![\w(\[])",
+    ),
+}
+_HINTS = tuple(hint.encode() for hints, _ in _KINDS.values() for hint in hints)
+
+_SECRET_WORDS = re.compile(
+    r"(?:^|_)(?:(?:api|access|secret|private)?key|\w*token|\w*secret|\w*password|passwd|pass|passphrase|pw"
+    r"|credentials?|auth|authorization|cookie|signature|sig|dsn)(?:_\d+)?$"
+)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
+
+
+def find_secrets(text: str) -> Iterator[tuple[str, str]]:
+    """Each secret in the text, with its kind."""
+    lowered = text.lower()
+    for kind, (hints, pattern) in _KINDS.items():
+        if any(hint in lowered for hint in hints):
+            for match in _compiled(pattern).finditer(text):
+                yield kind, match[1]
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a variable, header or option of this name is likely to hold a secret."""
+    return bool(_SECRET_WORDS.search(plain_name(name)))
+
+
+class Masker:
+    """Removes the secrets that it was told of, and anything that looks like one."""
+
+    def __init__(self) -> None:
+        self._known: list[str] = []
+        self._encoded: list[bytes] = []
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        # A short word such as "none" or "ollama" stands in for a key, and masking it would garble answers.
+        long_enough = {s for s in secrets if len(s) >= 8 or (len(s) >= 5 and not s.isalpha())}
+        self._known = sorted({*self._known, *long_enough}, key=len, reverse=True)
+        self._encoded = [encode(secret)[1:-1] for secret in self._known]
+
+    def known_in(self, text: str) -> list[str]:
+        """The known secrets in the text, leaving out plain words, which an answer may use by chance."""
+        return [secret for secret in self._known if secret in text and not (secret.isalpha() and len(secret) < 16)]
+
+    def suspects(self, encoded: bytes) -> bool:
+        """A quick look at JSON. False means that `mask` would change none of its texts."""
+        return any(map(encoded.__contains__, self._encoded)) or any(map(encoded.lower().__contains__, _HINTS))
+
+    def mask(self, text: str) -> str:
+        for secret in self._known:
+            text = text.replace(secret, MASK)
+        for secret in sorted({secret for _, secret in find_secrets(text)}, key=len, reverse=True):
+            text = text.replace(secret, MASK)
+        return text

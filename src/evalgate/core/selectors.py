@@ -1,0 +1,52 @@
+"""JSON paths and patterns: the two ways to select part of a reply."""
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from evalgate.core.codec import decode
+from evalgate.core.errors import Invalid
+
+if TYPE_CHECKING:
+    import regex
+
+PATTERN_SECONDS = 1.0
+
+_FENCED = re.compile(r"\s*```[\w-]*[ \t]*\r?\n(.*)```\s*", re.DOTALL)
+
+
+class JsonPath:
+    def __init__(self, source: str) -> None:
+        import jsonpath
+
+        try:
+            self._path = jsonpath.compile(source)
+        except jsonpath.JSONPathError as error:
+            cause = str(error).splitlines()[0]
+            raise Invalid(f'"{source}" is not a JSON path ({cause}). Write it like $.answer.') from None
+        self.source = source
+
+    def select(self, data: Any) -> list[Any]:
+        if isinstance(data, str):  # the library would parse it as JSON
+            return [data] if self.source.strip() == "$" else []
+        return self._path.findall(data)
+
+
+json_path = lru_cache(maxsize=1024)(JsonPath)
+
+
+@lru_cache(maxsize=4096)
+def pattern(source: str, case_sensitive: bool = True) -> "regex.Pattern[str]":
+    """Search with `timeout=PATTERN_SECONDS`, since a pattern can backtrack without end."""
+    import regex
+
+    try:
+        return regex.compile(source, 0 if case_sensitive else regex.IGNORECASE | regex.FULLCASE)
+    except regex.error as error:
+        raise Invalid(f'"{source}" is not a valid pattern: {error}.') from None
+
+
+def json_in(answer: str, allow_fence: bool = True) -> Any:
+    """The answer as JSON, perhaps out of a Markdown code fence. Raises ValueError."""
+    fenced = _FENCED.fullmatch(answer) if allow_fence else None
+    return decode(fenced[1] if fenced else answer)

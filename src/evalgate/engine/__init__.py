@@ -1,0 +1,1 @@
+"""Planning a run, executing it and resuming it."""

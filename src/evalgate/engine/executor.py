@@ -1,0 +1,92 @@
+"""The one executor: it turns planned work into stored results, and skips what is already stored."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from time import monotonic
+
+from evalgate.calls.errors import CallsStopped
+from evalgate.checks.checklist import SuiteCheck, steps_for
+from evalgate.core.run import Batch, Run
+from evalgate.engine.recorder import WRITE_EVERY, Progress, Recorder
+from evalgate.engine.sampler import Job, Sampler
+from evalgate.files.workspace import Workspace
+from evalgate.store.store import Store
+from evalgate.targets.base import Target
+from evalgate.targets.requests import Requests
+
+SPARE_WORKERS = 512  # so that requests that wait out a 429 leave no slot idle
+
+
+class Executor:
+    """Needs only the store, a target and a workspace: no case file is read."""
+
+    def __init__(
+        self,
+        store: Store,
+        run: Run,
+        target: Target,
+        workspace: Workspace,
+        concurrency: int,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self._store, self._run = store, run
+        self._suite_checks = [SuiteCheck(spec, workspace) for spec in run.checks]
+        self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress)
+        requests = Requests(store.prompt(run), frozenset(run.withheld))
+        self._sampler = Sampler(target, requests, run.policy, workspace, concurrency, self._recorder.add)
+        self._workers = min(concurrency + SPARE_WORKERS, run.results)
+        self._any_erred = False
+        self._next_pause = 0.0
+
+    async def execute(self, batches: Callable[[], Iterable[Batch]]) -> None:
+        """Do what was never done, then give each step that erred one more try. Raises CallsStopped."""
+        caller = self._sampler.caller
+        self._recorder.write()
+        await self._work_through(self._jobs(batches(), again=False))
+        if self._any_erred:
+            caller.start_over()
+            with suppress(CallsStopped):  # these are stored as errors already
+                await self._work_through(self._jobs(batches(), again=True))
+        if fault := caller.setup_fault:
+            raise CallsStopped(f"No call succeeded: {fault}")
+
+    def _jobs(self, batches: Iterable[Batch], *, again: bool) -> Iterator[Job]:
+        for batch in batches:
+            stored = self._store.results(self._run.id, batch, only_erred=again).intact
+            if not again:
+                self._recorder.counts.update(result.status for result in stored.values())
+                self._any_erred |= any(result.erred for result in stored.values())
+            if len(stored) == (0 if again else sum(entry.samples for entry in batch.cases)):
+                continue
+            for entry, case in zip(batch.cases, self._store.cases(batch), strict=True):
+                steps = None
+                for sample in range(entry.first_sample, entry.first_sample + entry.samples):
+                    earlier = stored.get((entry.position, sample))
+                    if (earlier is not None) == again:
+                        steps = steps or steps_for(case, self._suite_checks)
+                        yield Job(entry.position, case, sample, steps, earlier)
+
+    async def _work_through(self, jobs: Iterator[Job]) -> None:
+        """Workers draw from one stream of jobs, so no batch waits for the end of another."""
+        workers = [asyncio.create_task(self._work(jobs)) for _ in range(self._workers)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            self._recorder.write()
+            await asyncio.wait(workers, timeout=5)
+
+    async def _work(self, jobs: Iterator[Job]) -> None:
+        counts = self._recorder.counts
+        for job in jobs:
+            result = await self._sampler.sample(job)
+            counts[result.status] += 1
+            if job.earlier:
+                counts[job.earlier.status] -= 1
+            self._any_erred = self._any_erred or (result.status != "passed" and result.erred)
+            self._recorder.add(job.position, result)
+            if monotonic() > self._next_pause:  # a target that never waits would shut out Ctrl-C
+                await asyncio.sleep(0)
+                self._next_pause = monotonic() + WRITE_EVERY

@@ -1,0 +1,77 @@
+"""Starting a run: its snapshot and its first round are stored before any call."""
+
+import os
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from evalgate.core.errors import EvalGateError
+from evalgate.core.run import Batch, Planned, Run
+from evalgate.core.version import VERSION
+from evalgate.store.store import Store
+from evalgate.suite.load import Suite
+from evalgate.vcs.git import current_commit
+
+BATCH_RESULTS = 250
+BATCH_BYTES = 4 * 2**20  # of cases
+
+
+def start_run(store: Store, suite: Suite) -> Run:
+    now, loaded = datetime.now(UTC), suite.target
+    run = Run(
+        id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(6).hex()}",
+        created_at=now,
+        suite=suite.file.name,
+        target_name=loaded.name,
+        target=loaded.spec,
+        simulated=loaded.target.is_simulated(),
+        prompt=None if loaded.prompt is None else store.add_prompt(loaded.prompt),
+        checks=tuple(suite.check_specs),
+        withheld=tuple(sorted(suite.withheld)),
+        policy=suite.file.settings.policy,
+        samples=suite.samples,
+        filter=suite.filter,
+        cases=suite.cases,
+        results=suite.results,
+        archived=suite.archived,
+        commit=current_commit(suite.file.path.parent),
+        fingerprints=suite.fingerprints(),
+        version=VERSION,
+    )
+    for batch, cases in first_round(suite.planned()):
+        store.add_batch(run.id, batch, cases)
+    store.add_run(run)
+    return run
+
+
+def first_round(planned: Iterable[tuple[Planned, bytes]]) -> Iterator[tuple[Batch, list[bytes]]]:
+    """Every sample of every case, in batches. A case's samples stay together."""
+    entries: list[Planned] = []
+    cases: list[bytes] = []
+    number = results = size = 0
+    for entry, case in planned:
+        entries.append(entry)
+        cases.append(case)
+        results, size = results + entry.samples, size + len(case)
+        if results >= BATCH_RESULTS or size >= BATCH_BYTES:
+            yield Batch(0, number, "measure", tuple(entries)), cases
+            entries, cases = [], []
+            number, results, size = number + 1, 0, 0
+    if entries:
+        yield Batch(0, number, "measure", tuple(entries)), cases
+
+
+def reopen_run(store: Store, run: Run, suite: Suite) -> Run:
+    """Refuses if the stored results and new ones would not be of the same thing."""
+    now = suite.fingerprints()
+    changed = [what for what, fingerprint in run.fingerprints.items() if now.get(what) != fingerprint]
+    if suite.target.name != run.target_name:
+        changed = ["the target"]
+    elif suite.filter != run.filter:
+        changed = ["the filter"]
+    if changed:
+        raise EvalGateError(
+            f"Cannot resume run {run.id}: {' and '.join(changed)} changed since it started. "
+            "Undo the change, or start a new run."
+        )
+    store.set_summary(run.id, None)
+    return run

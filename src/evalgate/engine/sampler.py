@@ -1,0 +1,113 @@
+"""One sample of one case: call the target, check the response, score it."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalgate.calls.caller import Caller
+from evalgate.calls.errors import CallError
+from evalgate.checks.base import Subject
+from evalgate.checks.implicit import implicit_results
+from evalgate.checks.step import Step
+from evalgate.core.case import Case
+from evalgate.core.codec import encode
+from evalgate.core.errors import Invalid, describe
+from evalgate.core.policy import Policy
+from evalgate.core.response import Response
+from evalgate.core.result import CheckResult, Result
+from evalgate.core.secrets import MASK
+from evalgate.files.workspace import Workspace
+from evalgate.gate.scoring import score_sample
+from evalgate.targets.base import Target
+from evalgate.targets.requests import Requests
+
+
+class Job(Struct, frozen=True, gc=False):
+    position: int
+    case: Case
+    sample: int
+    steps: list[Step]
+    earlier: Result | None  # the stored result, if a step of it erred
+
+
+class Sampler:
+    def __init__(
+        self,
+        target: Target,
+        requests: Requests,
+        policy: Policy,
+        workspace: Workspace,
+        concurrency: int,
+        keep: Callable[[int, Result], None],
+    ) -> None:
+        """`keep` stores a response before its slow checks start."""
+        self._target, self._requests, self._policy, self._workspace = target, requests, policy, workspace
+        self._keep = keep
+        self._check_slots = asyncio.Semaphore(concurrency)
+        self.caller = Caller(target.limits(concurrency))
+
+    async def sample(self, job: Job) -> Result:
+        earlier = job.earlier
+        if earlier and earlier.response:
+            return await self._check_again(job, earlier, earlier.response)
+        calls = earlier.calls if earlier else 0
+        try:
+            if self._target.instant:
+                response, attempts = await self._attempt(job), 1
+            else:
+                reply = await self.caller.call(self._attempt, job)
+                response, attempts = _timed(reply.value, reply.seconds), reply.attempts
+        except CallError as error:
+            return Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + error.attempts)
+        done = implicit_results(job.case, job.steps, response, self._policy)
+        return await self._check(job, response, job.steps, done, calls + attempts)
+
+    async def _attempt(self, job: Job) -> Response:
+        try:
+            response = await self._target.call(self._requests(job.case, job.sample))
+        except CallError:
+            raise
+        except Exception as error:
+            raise CallError(str(error) if isinstance(error, Invalid) else describe(error)) from error
+        if not isinstance(response, Response):
+            raise CallError(f"the target gave {type(response).__name__}, not a Response")
+        return response
+
+    async def _check_again(self, job: Job, earlier: Result, response: Response) -> Result:
+        """Repeats only the checks that erred. What the others found stands."""
+        if MASK.encode() in encode(response):
+            return earlier  # the stored answer lacks a secret that a check should see
+        erred = {check.step for check in earlier.checks if check.status == "error" and check.step >= 0}
+        done = [check for check in earlier.checks if check.step not in erred]
+        return await self._check(job, response, [s for s in job.steps if s.index in erred], done, earlier.calls)
+
+    async def _check(
+        self, job: Job, response: Response, steps: list[Step], done: list[CheckResult], calls: int
+    ) -> Result:
+        subject = Subject(response.output, job.case, response, self._workspace)
+        slow = []
+        for step in steps:
+            if step.is_async:
+                slow.append(step)
+            else:
+                done += step.run(subject)
+        if slow:
+            so_far = [*done, *(step.error("the run ended before this check did") for step in slow)]
+            self._keep(job.position, score_sample(job.case, job.sample, response, so_far, self._policy, calls))
+            async with self._check_slots:
+                for step in slow:
+                    done += await step.run_async(subject)
+        if slow or job.earlier:
+            done.sort(key=lambda check: check.step)
+        return score_sample(job.case, job.sample, response, done, self._policy, calls)
+
+
+def _timed(response: Response, seconds: float) -> Response:
+    """With the measured latency, unless the target reported its own."""
+    if any(turn.latency_ms is not None for turn in response.turns):
+        return response
+    *earlier, last = response.turns
+    untimed = (replace(turn, latency_ms=0.0) for turn in earlier)
+    return Response((*untimed, replace(last, latency_ms=round(seconds * 1000, 3))))

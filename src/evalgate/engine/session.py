@@ -1,0 +1,98 @@
+"""One sitting of a run, new or resumed: load, plan, execute."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from evalgate.calls.errors import CallsStopped
+from evalgate.core.case import Selection
+from evalgate.core.errors import EvalGateError, Mistake, SuiteError
+from evalgate.core.text import shorten
+from evalgate.engine.executor import Executor
+from evalgate.engine.plan import reopen_run, start_run
+from evalgate.engine.recorder import MAX_REASON, Progress
+from evalgate.files.environment import Environment
+from evalgate.files.workspace import Workspace
+from evalgate.store.database import URL_VARIABLE, StoreError, locate
+from evalgate.store.store import Store
+from evalgate.suite.file import SuiteFile, find_suite
+from evalgate.suite.format import Concurrency, Samples
+from evalgate.suite.load import Suite
+
+
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a caller may choose over the suite file."""
+
+    target: str | None = None
+    samples: Samples | None = None
+    concurrency: Concurrency | None = None
+    resume: str | None = None  # a run's id, or "latest"
+    filter: Selection = Selection()
+
+
+class Session(ExitStack):
+    """Once it is made, the run is stored and no call has been made. Close it when done."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__()
+        self.stopped: str | None = None
+        path = find_suite(path)
+        self._workspace = self.enter_context(Workspace(path.parent))
+        try:
+            self._open(SuiteFile(path, self._workspace.environment), options)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, SuiteError):  # a message may quote a setting, or an exception
+                mask = self._workspace.environment.masker.mask
+                mistakes = (Mistake(m.file, m.line, mask(m.message)) for m in error.mistakes)
+                raise SuiteError(*mistakes, unlisted=error.unlisted) from None
+            raise
+
+    def _open(self, file: SuiteFile, options: Options) -> None:
+        self._concurrency = options.concurrency or file.settings.concurrency
+        if options.resume is None:
+            samples = options.samples or file.settings.samples
+            suite = Suite(file, self._workspace, options.target, options.filter, samples)
+            self.store = self._open_store(create=True)
+            self.run = start_run(self.store, suite)
+        else:
+            self.store = self._open_store(create=False)
+            run = self.store.run(options.resume, file.name, options.target).run
+            if run.suite != file.name:
+                raise EvalGateError(f'Run {run.id} is of the suite "{run.suite}", not "{file.name}".')
+            target, samples = options.target or run.target_name, options.samples or run.samples
+            suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
+            self.run = reopen_run(self.store, run, suite)
+        self._target = suite.target.target
+
+    def _open_store(self, *, create: bool) -> Store:
+        url = self._workspace.environment.values.get(URL_VARIABLE)
+        return self.enter_context(Store(locate(self._workspace.root, url, create=create)))
+
+    async def execute(self, on_progress: Callable[[Progress], None] | None = None) -> None:
+        """Whatever ends it, the finished results are stored. `stopped` says why, if it ended early."""
+        try:
+            executor = Executor(self.store, self.run, self._target, self._workspace, self._concurrency, on_progress)
+            await executor.execute(lambda: self.store.batches(self.run))
+        except (CallsStopped, StoreError) as error:
+            self.stopped = shorten(self._workspace.environment.masker.mask(str(error)), MAX_REASON)
+        finally:
+            await self._target.close()
+
+
+@contextmanager
+def open_store(path: Path) -> Iterator[tuple[Store, str | None]]:
+    """The store of the suite at `path`, and the suite's name if its file can be read."""
+    file = None
+    with suppress(EvalGateError):
+        file = find_suite(path)
+    if file is None and not path.is_dir():
+        raise EvalGateError(f"There is no suite or folder {path}.")
+    root = file.parent if file else path.resolve()
+    environment, name = Environment(root), None
+    with suppress(SuiteError):
+        name = SuiteFile(file, environment).name if file else None
+    with Store(locate(root, environment.values.get(URL_VARIABLE), create=False)) as store:
+        yield store, name

@@ -1,0 +1,1 @@
+"""Users' files: YAML and JSON documents, rows, the environment and Python code."""

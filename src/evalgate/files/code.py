@@ -1,0 +1,112 @@
+"""Loading a user's Python functions, and knowing which files they came from."""
+
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module, invalidate_caches
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from uuid import uuid4
+
+from evalgate.core.errors import Invalid, describe, nearest
+
+
+class UserCode:
+    """The modules that one run imports. `forget` drops them, so that the next run sees any edit."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._modules: dict[str, ModuleType] = {}
+        self._search_path: list[str] = []
+        self._already_loaded = set(sys.modules)
+        self._files: set[Path] = set()
+
+    def function(self, reference: str) -> Callable[..., Any]:
+        """The function that "file.py:name" or "package.module:name" names. Raises Invalid."""
+        source, _, name = reference.rpartition(":")
+        if not source or not name.replace(".", "").isidentifier():
+            raise Invalid(f'"{reference}" does not name a function. Write it as "file.py:function".')
+        if source not in self._modules:
+            self._modules[source] = self._import(source)
+        found: Any = self._modules[source]
+        for part in name.split("."):
+            if not hasattr(found, part):
+                guess = nearest(part, dir(found))
+                raise Invalid(f'{source} has no "{name}".' + (f' Did you mean "{guess}"?' if guess else ""))
+            found = getattr(found, part)
+        if not callable(found):
+            raise Invalid(f'"{name}" in {source} is not a function.')
+        return found  # type: ignore[no-any-return]
+
+    def _import(self, source: str) -> ModuleType:
+        path = self._root / source
+        if source.endswith(".py") and not path.is_file():
+            raise Invalid(f"there is no file {source} beside the suite.")
+        self._search(self._root)
+        invalidate_caches()
+        # Python trusts cached bytecode after an edit of the same size in the same second.
+        wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        before = set(sys.modules)
+        try:
+            module = self._import_file(path.resolve()) if source.endswith(".py") else import_module(source)
+        except (Exception, SystemExit) as error:
+            raise Invalid(f"importing {source} raised {describe(error)}") from error
+        finally:
+            sys.dont_write_bytecode = wrote_bytecode
+        self._files.update(path for _, path in _users_modules({*sys.modules} - before | {module.__name__}))
+        return module
+
+    def _import_file(self, path: Path) -> ModuleType:
+        package = path.parent
+        while (package / "__init__.py").is_file():
+            package = package.parent
+        self._search(package)
+        name = ".".join(path.relative_to(package).with_suffix("").parts)
+        if package != path.parent:
+            return import_module(name)
+        if loaded := next((n for n, file in _users_modules({name} - self._already_loaded) if file == path), None):
+            return sys.modules[loaded]
+        if name in sys.modules or name in sys.stdlib_module_names:
+            name = f"{name}_{uuid4().hex}"
+        spec = spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    def _search(self, folder: Path) -> None:
+        if str(folder) not in self._search_path:
+            self._search_path.append(str(folder))
+            sys.path.insert(0, str(folder))
+
+    def files(self) -> set[Path]:
+        """The source files that were imported, and those near them that a function might import later."""
+        return {file for folder in {path.parent for path in self._files} for file in sources_in(folder)}
+
+    def forget(self) -> None:
+        if not self._search_path:
+            return
+        for name, _ in list(_users_modules(set(sys.modules) - self._already_loaded)):
+            del sys.modules[name]
+        for folder in self._search_path:
+            if folder in sys.path:
+                sys.path.remove(folder)
+        self._search_path.clear()
+
+
+def sources_in(folder: Path, suffix: str = ".py") -> Iterator[Path]:
+    """The source files of a folder, and of the Python packages in it."""
+    yield from folder.glob(f"*{suffix}")
+    for marker in folder.glob("*/__init__.py"):
+        yield from marker.parent.rglob(f"*{suffix}")
+
+
+def _users_modules(names: Iterable[str]) -> Iterator[tuple[str, Path]]:
+    """Those of the modules that are neither Python's, EvalGate's nor an installed library's."""
+    ours = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]))
+    for name in names:
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
+        if file.endswith(".py") and "-packages" not in file and not file.startswith(ours):
+            yield name, Path(file).resolve()

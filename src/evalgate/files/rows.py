@@ -1,0 +1,57 @@
+"""The one row reader: a file of any supported format, as rows of named values."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalgate.core.convert import found
+from evalgate.core.errors import Invalid, either
+from evalgate.files.json import json_items, jsonl_items
+from evalgate.files.tables import Header, read_csv, read_workbook
+from evalgate.files.text import mistake_in
+from evalgate.files.yaml import line_of, read_yaml
+
+FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".yaml", ".yml")
+
+Row = tuple[int | None, dict[str, Any] | Invalid]  # a line, with its values or what is wrong with it
+
+
+class Rows(NamedTuple):
+    header: Header | None  # a table's; the values of its rows are all text
+    rows: Iterator[Row]
+
+
+def read_rows(path: Path, known: Collection[str], sheet: str | None = None) -> Rows:
+    """`known` holds the plain names of the columns by which a table's header is recognised.
+
+    A row that cannot be read is given as an Invalid. A file that cannot be read raises SuiteError.
+    """
+    match path.suffix.lower():
+        case ".csv" | ".tsv":
+            return Rows(*read_csv(path, known))
+        case ".xlsx":
+            return Rows(*read_workbook(path, known, sheet))
+        case ".jsonl" | ".ndjson":
+            return Rows(None, _mappings(jsonl_items(path)))
+        case ".json":
+            return Rows(None, _mappings(json_items(path)))
+        case ".yaml" | ".yml":
+            return Rows(None, _mappings(_yaml_items(path)))
+    raise mistake_in(path, None, f"this kind of file cannot be read. Use {either(FORMATS)}.")
+
+
+def _yaml_items(path: Path) -> Iterator[tuple[int | None, Any]]:
+    document = read_yaml(path)
+    if isinstance(document, dict) and list(document) == ["cases"]:
+        document = document["cases"]
+    if isinstance(document, list):
+        yield from ((line_of(document, [index]), item) for index, item in enumerate(document))
+    elif document is not None:
+        yield 1, document
+
+
+def _mappings(items: Iterator[tuple[int | None, Any]]) -> Iterator[Row]:
+    for line, item in items:
+        if not isinstance(item, dict | Invalid):
+            item = Invalid(f"each entry must be a mapping of keys to values, not {found(item)}.")
+        yield line, item

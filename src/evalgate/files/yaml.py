@@ -1,0 +1,167 @@
+"""YAML that remembers its lines, and the spelling of what was typed without quotes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from evalgate.core.convert import MAX_DEPTH, TOO_DEEP, Unquoted
+from evalgate.core.errors import Invalid
+from evalgate.files.text import mistake_in, read_text
+
+MAX_ALIASED = 5_000_000  # values that aliases may expand to
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+# YAML 1.2's booleans and numbers, so that `no` is text. A leading zero makes text too.
+_TYPED = re.compile(r"true|false|True|False|TRUE|FALSE|[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+class Mapping(dict[str, Any]):
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class Sequence(list[Any]):
+    __slots__ = ("lines",)
+    lines: dict[int, int]
+
+
+class YamlError(Invalid):
+    def __init__(self, message: str, line: int | None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def line_of(value: Any, path: Iterable[str | int], line: int | None = None) -> int | None:
+    """The line of the last step of `path` that can be found in `value`, or else `line`."""
+    for step in path:
+        if step not in getattr(value, "lines", ()):
+            break
+        line, value = value.lines[step], value[step]
+    return line
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return parse_yaml(read_text(path))
+    except YamlError as error:
+        raise mistake_in(path, error.line, str(error)) from None
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        hint = _hint(text.splitlines()[line - 1 : line][0]) if line and line <= text.count("\n") + 1 else ""
+        raise YamlError(f"this is not valid YAML: {error.problem}.{hint}", line) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, text.find(chr(error.character))) + 1
+        raise YamlError(f"YAML cannot hold the character U+{error.character:04X}.", line) from None
+
+
+def _hint(line: str) -> str:
+    if line.lstrip(" ").startswith("\t"):
+        return " Indent with spaces, not tabs."
+    if line.startswith("```"):
+        return " Remove the ``` lines."
+    if "\xa0" in line:
+        return " The line holds a no-break space."
+    return ' Put quotes around text that holds ": " or "{".' if "{" in line or line.count(": ") > 1 else ""
+
+
+class _Builder:
+    """Builds values from the parser's events. The C composer would crash on deep nesting."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, with its size
+        self._size = self._aliased = 0
+
+    def document(self) -> Any:
+        found = None
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self._value(next(self._events), 0)
+                if value is not None and found is not None:
+                    raise YamlError("a second YAML document starts here. Remove the ---.", _line(event))
+                found = found if value is None else value
+        return found
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise YamlError(TOO_DEEP, _line(event))
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
+            raise YamlError(f'"{event.tag}" reads as a YAML tag. Put the text in quotes.', _line(event))
+        start = self._size
+        self._size += 1
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            value = _scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(depth + 1)
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - start
+        return value
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise YamlError(f'"*{event.anchor}" reads as an alias. Put the text in quotes.', _line(event))
+        value, size = self._anchors[event.anchor]
+        self._size += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED:
+            raise YamlError(f"aliases expand to more than {MAX_ALIASED:,} values.", _line(event))
+        return value
+
+    def _sequence(self, depth: int) -> Sequence:
+        items = Sequence()
+        items.lines = {}
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.lines[len(items)] = _line(event)
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> Mapping:
+        entries = Mapping()
+        entries.lines = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise YamlError('a key must be text. Put quotes around a "{{ template }}".', _line(event))
+            key = event.value
+            if key in entries:
+                raise YamlError(f'"{key}" is given twice, first on line {entries.lines[key]}.', _line(event))
+            entries.lines[key] = _line(event)
+            entries[key] = self._value(next(self._events), depth)
+        if "<<" in entries:
+            _merge(entries)
+        return entries
+
+
+def _merge(entries: Mapping) -> None:
+    merged, line = entries.pop("<<"), entries.lines.pop("<<")
+    for other in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(other, Mapping):
+            raise YamlError('"<<" merges mappings only.', line)
+        for key, value in other.items():
+            if key not in entries:
+                entries[key], entries.lines[key] = value, other.lines[key]
+
+
+def _scalar(event: Any) -> str | None:
+    text: str = event.value
+    if event.style or event.tag:
+        return text
+    if text in _NULLS:
+        return None
+    return Unquoted(text) if _TYPED.fullmatch(text) else text
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

@@ -1,0 +1,1 @@
+"""Model providers, and what their calls cost."""

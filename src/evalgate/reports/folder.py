@@ -1,0 +1,80 @@
+"""The folder of report files. Each kind of file is one function, and one line here."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalgate.core.codec import digest
+from evalgate.core.errors import EvalGateError
+from evalgate.reports.csv import results_csv
+from evalgate.reports.html import index_html
+from evalgate.reports.json import case_json, results_jsonl, summary_json
+from evalgate.reports.junit import junit_xml
+from evalgate.reports.markdown import case_md, report_md
+from evalgate.reports.report import Report
+
+FILES = {
+    "results.jsonl": results_jsonl,
+    "report.md": report_md,
+    "junit.xml": junit_xml,
+    "index.html": index_html,
+    "summary.json": summary_json,  # last, so that whoever waits for it finds the others
+}
+CASE_FILES = {"json": case_json, "md": case_md}
+CASE_FOLDER = "by-case"
+
+_PORTABLE = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,99}")
+
+
+def prepare_folder(folder: Path) -> None:
+    """Before a run: fail now if it cannot be written, and leave no earlier verdict to pass for this one."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        _write(folder / "summary.json", [])
+        for name in FILES.keys() - {"results.jsonl"}:  # which this run may replay
+            (folder / name).unlink(missing_ok=True)
+
+
+def write_folder(report: Report, folder: Path, *, per_case: bool = False, csv: bool = False) -> None:
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        if per_case:
+            _write_cases(report, folder / CASE_FOLDER)
+        for name, content in (({"results.csv": results_csv} if csv else {}) | FILES).items():
+            _write(folder / name, content(report))
+
+
+def _write_cases(report: Report, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for suffix in CASE_FILES:
+        for earlier in folder.glob(f"*.{suffix}"):
+            earlier.unlink()
+    for item in report.cases():
+        for suffix, content in CASE_FILES.items():
+            (folder / f"{file_stem(item.case.id)}.{suffix}").write_bytes(content(report, item).encode())
+
+
+def file_stem(case_id: str) -> str:
+    """A name that no other id gets, on any file system."""
+    if _PORTABLE.fullmatch(case_id):
+        return case_id
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', case_id).strip('-')[:60] or 'case'}~{digest(case_id.encode())[:10]}"
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EvalGateError(f"Cannot write the reports to {folder}: {error.strerror}.") from None

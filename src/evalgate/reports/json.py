@@ -1,0 +1,61 @@
+"""summary.json, results.jsonl and a JSON file for each case."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
+
+from evalgate.core.codec import encode
+from evalgate.core.result import CaseResults, Result
+from evalgate.reports.report import Report
+
+
+def indented(value: Any) -> str:
+    return msgspec.json.format(encode(value), indent=2).decode() + "\n"
+
+
+def summary_json(report: Report) -> Iterator[str]:
+    yield indented(report.summary)
+
+
+def results_jsonl(report: Report) -> Iterator[str]:
+    for item in report.cases():
+        for result in item.results:
+            yield encode(result_row(report, item, result)).decode() + "\n"
+
+
+def case_json(report: Report, item: CaseResults) -> str:
+    return indented(case_record(report, item))
+
+
+def case_record(report: Report, item: CaseResults) -> dict[str, Any]:
+    results = [result_row(report, item, result) for result in item.results]
+    return {
+        "run_id": report.run.id,
+        "status": item.status,
+        "score": item.score,
+        "case": item.case,
+        "results": results,
+    }
+
+
+def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, Any]:
+    """Flat, so that a `recorded` target can replay it."""
+    row: dict[str, Any] = {
+        "id": result.id,
+        "sample": result.sample,
+        "status": result.status,
+        "score": result.score,
+        "input": item.case.input,
+        "output": None,
+    }
+    if response := result.response:
+        turn = asdict(response.last) | {"cost": response.cost, "latency_ms": response.latency_ms}
+        row |= {name: value for name, value in turn.items() if value is not None and value is not False}
+    if result.reason:
+        row["reason" if result.response else "error"] = result.reason
+    if report.run.simulated:
+        row["simulated"] = True
+    row["scores"], row["checks"] = result.scores, result.checks
+    return row

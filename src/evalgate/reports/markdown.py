@@ -1,0 +1,78 @@
+"""report.md, and a Markdown file for each case."""
+
+import re
+from collections.abc import Iterator
+
+from evalgate.core.result import CaseResults, Result
+from evalgate.core.text import shorten, show_score
+from evalgate.reports import words
+from evalgate.reports.report import Report, standing
+from evalgate.reports.terminal import safe
+
+EXCERPT = 800  # characters, so that the report fits in a comment on a pull request
+
+# Markup, and what a forge would turn into a link or a mention.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b"})
+
+
+def inline(text: str) -> str:
+    """Text that stays text in a line or a table's cell."""
+    return _MARKUP.sub(r"\\\g<0>", safe(" ".join(text.split()))).translate(_ENTITIES)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{safe(text.replace(chr(13), ''))}\n{fence}\n\n"
+
+
+def report_md(report: Report) -> Iterator[str]:
+    run, summary = report.run, report.summary
+    yield f"# {words.headline(summary)}: {inline(run.suite)}\n\n"
+    yield from (f"- {inline(reason)}\n" for reason in summary.reasons)
+    yield f"\n**{summary.counts}**; {words.average(summary)}.\n\n"
+    if summary.known_failures:
+        yield "## Known failures\n\n"
+        yield from (f"- Case {inline(words.about_waiver(waiver, run))}\n" for waiver in summary.known_failures)
+        yield "\n"
+    if summary.dimensions:
+        yield "| Dimension | Score | Cases |\n|---|--:|--:|\n"
+        yield from (f"| {name} | {show_score(m.score)} | {m.cases:,} |\n" for name, m in summary.dimensions.items())
+        yield "\n"
+    worst, more = report.highlights.worst()
+    if worst:
+        yield "## Cases that did not pass\n\n"
+    for name, item in worst:
+        yield f"### {inline(item.case.id)}: {name}\n\n{words.about_case(item).capitalize()}.\n\n"
+        yield "Input:\n\n" + _fenced(shorten(words.asked(item.case), EXCERPT))
+        result = words.telling(item)
+        if result.response:
+            yield "Answer:\n\n" + _fenced(shorten(result.response.output, EXCERPT))
+        yield from (f"- {inline(str(problem))}\n" for problem in words.problems(result))
+        yield "\n"
+    if more:
+        yield f"{more:,} more are in index.html and results.jsonl.\n\n"
+    yield "## The run\n\n"
+    yield from (f"- {label}: {inline(text)}\n" for label, text in (*words.figures(summary), *words.provenance(run)))
+
+
+def case_md(report: Report, item: CaseResults) -> str:
+    simulated = " (simulated)" if report.run.simulated else ""
+    head = f"# {inline(item.case.id)}: {standing(report.run, item)}{simulated}\n\n"
+    about = f"{words.about_case(item).capitalize()}. Run {report.run.id}.\n\n"
+    samples = (part for result in item.results for part in _sample(result))
+    return "".join([head, about, "## Input\n\n", _fenced(words.asked(item.case)), *samples])
+
+
+def _sample(result: Result) -> Iterator[str]:
+    yield f"## Sample {result.sample}: {result.status}\n\n"
+    if result.response:
+        yield _fenced(result.response.output)
+    if result.reason:
+        yield f"Why: {inline(result.reason)}\n\n"
+    if result.checks:
+        yield "| Check | Status | Score | Reason |\n|---|---|--:|---|\n"
+        for check in result.checks:
+            score = "" if check.score is None else show_score(check.score)
+            yield f"| {inline(check.name)} | {check.status} | {score} | {inline(check.reason)} |\n"
+        yield "\n"

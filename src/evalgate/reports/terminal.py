@@ -1,0 +1,146 @@
+"""Reports for a terminal, as lines of text. Colour is added only on request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from evalgate.core.result import CaseResults, Result
+from evalgate.core.run import Run
+from evalgate.core.summary import Summary
+from evalgate.core.text import plural, shorten, show_score
+from evalgate.reports import words
+from evalgate.reports.report import Report, standing
+
+SHOWN = 10  # failing cases
+EXCERPT = 300  # characters
+
+_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "reverse": "7"}
+_COLOURS = dict.fromkeys(("ship", "passed"), "green") | dict.fromkeys(("block", "blocks", "failed"), "red")
+# Control characters would let an answer move the cursor, and the others reorder what is shown.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|(?<=#)#(?=(?:vso)?\[)")
+
+
+def safe(text: str) -> str:
+    """Text that a terminal, or a CI log that takes ##[commands], shows and does not obey."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _one_line(text: str, limit: int = EXCERPT) -> str:
+    return safe(shorten(" ".join(text[: limit * 4].split()), limit))
+
+
+class Terminal:
+    def __init__(self, colour: bool) -> None:
+        self._colour = colour
+
+    def _paint(self, text: str, *styles: str) -> str:
+        """A style is a name in _CODES, or a status or verdict, which has a colour."""
+        if not self._colour:
+            return text
+        codes = (_CODES.get(style) or _CODES[_COLOURS.get(style, "yellow")] for style in styles)
+        return f"\x1b[{';'.join(codes)}m{text}\x1b[0m"
+
+    def _row(self, label: str, text: str) -> str:
+        return f"  {self._paint(f'{label:<10}', 'dim')} {text}"
+
+    def report(self, report: Report, shown: int = SHOWN) -> Iterator[str]:
+        run, summary = report.run, report.summary
+        yield f"{self._paint(safe(run.suite), 'bold')}, target {safe(run.target_name)}, run {run.id}"
+        if summary.known_failures:
+            yield from ("", self._paint("Known failures", "bold"))
+            yield from (f"  - {_one_line(words.about_waiver(w, run), 1000)}" for w in summary.known_failures)
+        worst, more = report.highlights.worst(shown)
+        for _, item in worst:
+            yield from ("", *self.case_in_short(run, item))
+        if more:
+            yield from ("", f"… and {more:,} more. List them with: evalgate show {run.id} --failures")
+        yield from self._scores(summary)
+        yield from ("", f"{summary.counts}; {words.average(summary)}")
+        yield from self.verdict(summary)
+
+    def verdict(self, summary: Summary) -> Iterator[str]:
+        name = words.headline(summary)
+        yield "Verdict: " + self._paint(f" {name} " if self._colour else name, summary.verdict, "bold", "reverse")
+        yield from (f"  - {_one_line(reason, 1000)}" for reason in summary.reasons)
+
+    def verification(self, summary: Summary | None, problems: list[str]) -> Iterator[str]:
+        if summary and not problems:
+            yield self._paint("Verified:", "green", "bold") + f" run {summary.run_id} is whole, and gives this verdict."
+        else:
+            yield self._paint("Not verified:", "red", "bold")
+            yield from (f"  - {safe(problem)}" for problem in problems)
+        if summary:
+            yield from self.verdict(summary)
+
+    def provenance(self, run: Run) -> Iterator[str]:
+        return (f"{label}: {safe(text)}" for label, text in words.provenance(run))
+
+    def _heading(self, run: Run, item: CaseResults) -> str:
+        name = standing(run, item)
+        about = self._paint(f"({words.about_case(item)})", "dim")
+        return f"{self._paint(name.upper(), name, 'bold')} {self._paint(safe(item.case.id), 'bold')} {about}"
+
+    def case_in_short(self, run: Run, item: CaseResults) -> Iterator[str]:
+        result = words.telling(item)
+        yield self._heading(run, item)
+        yield self._row("Input", _one_line(words.asked(item.case)))
+        if result.response:
+            yield self._row("Answer", _one_line(result.response.output) or "(empty)")
+        for problem in words.problems(result):
+            yield self._row("Why", self._paint(_one_line(str(problem), 1000), problem.effect))
+
+    def case_in_full(self, run: Run, item: CaseResults) -> Iterator[str]:
+        yield self._heading(run, item) + (" (simulated)" if run.simulated else "")
+        yield from self._block("Input", words.asked(item.case))
+        for passage in item.case.context:
+            yield from self._block("Context", passage)
+        for result in item.results:
+            if len(item.results) > 1:
+                yield from ("", self._paint(f"  Sample {result.sample}: {result.status}", result.status))
+            yield from self._sample(result)
+
+    def _sample(self, result: Result) -> Iterator[str]:
+        if result.response:
+            if reasoning := result.response.last.reasoning:
+                yield from self._block("Reasoning", reasoning)
+            yield from self._block("Answer", result.response.output)
+        for check in result.checks:
+            yield self._row(
+                "Check",
+                f"{self._paint(check.status, check.status)} {_one_line(f'{check.name}: {check.reason}', 1000)}",
+            )
+        if result.reason:
+            yield self._row("Why", _one_line(result.reason, 1000))
+
+    def _block(self, label: str, text: str) -> Iterator[str]:
+        for index, line in enumerate(text.splitlines() or ["(empty)"]):
+            yield self._row("|" if index else label, safe(line))
+
+    def _scores(self, summary: Summary) -> Iterator[str]:
+        if not summary.scored:
+            return
+        yield from ("", self._paint("Scores", "bold"))
+        for name, mean in summary.dimensions.items():
+            filled = int(mean.score / 5)
+            bar = f"{'━' * filled}{self._paint('─' * (20 - filled), 'dim')}  " if self._colour else ""
+            yield self._row(name, f"{show_score(mean.score):>5}  {bar}{plural(mean.cases, 'case')}")
+        yield ""
+        yield from (self._row(label, text) for label, text in words.figures(summary))
+
+    def runs(self, runs: Iterable[tuple[Run, Summary | None]]) -> Iterator[str]:
+        rows = [("", ["Run", "Suite", "Target", "Verdict", "Score", "Cases"])]
+        for run, summary in runs:
+            verdict = words.headline(summary) if summary else "Unfinished" + " (simulated)" * run.simulated
+            verdict += ", stopped early" if summary and summary.stopped else ""
+            score = "" if summary is None or summary.score is None else show_score(summary.score)
+            counts = summary.counts if summary else f"{run.cases:,} planned"
+            rows.append(
+                (
+                    summary.verdict if summary else "dim",
+                    [run.id, safe(run.suite), safe(run.target_name), verdict, score, counts],
+                )
+            )
+        widths = [max(map(len, column)) for column in zip(*(cells for _, cells in rows), strict=True)]
+        for style, cells in rows:
+            padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
+            padded[3] = self._paint(padded[3], style) if style else padded[3]
+            yield "  ".join(padded).rstrip()

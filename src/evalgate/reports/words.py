@@ -1,0 +1,106 @@
+"""Wording that the reports share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evalgate.core.case import Case
+from evalgate.core.codec import as_text
+from evalgate.core.result import CaseResults, CheckResult, Result
+from evalgate.core.run import Run
+from evalgate.core.summary import VERDICT_NAMES, Summary, Waiver
+from evalgate.core.text import plural, show_cost, show_latency, show_score
+
+_EFFECTS = {"block": "blocks", "fail": "failed", "warn": "warning"}
+
+
+class Problem(NamedTuple):
+    effect: str  # blocks, failed, warning or error
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}" + (f" ({self.effect})" if self.effect != "failed" else "")
+
+
+def effect(check: CheckResult) -> str:
+    return _EFFECTS[check.on_fail] if check.status == "failed" else check.status
+
+
+def problems(result: Result) -> list[Problem]:
+    """Everything that is wrong with a result."""
+    found = [Problem(effect(c), c.name, c.reason) for c in result.checks if c.status != "passed"]
+    if result.reason:
+        found.append(Problem(*(("failed", "score") if result.response else ("error", "target")), result.reason))
+    return found
+
+
+def telling(item: CaseResults) -> Result:
+    """The sample that best shows why the case has its status."""
+    if len(item.results) == 1:
+        return item.results[0]
+
+    def gravity(result: Result) -> tuple[bool, bool, bool]:
+        return CaseResults(item.case, (result,)).blocks, result.status == "failed", result.status == "error"
+
+    return max(item.results, key=gravity)
+
+
+def asked(case: Case) -> str:
+    """The input, or the variables of a case that has none."""
+    return case.input or (as_text(case.columns | case.vars) if case.vars or case.columns else "")
+
+
+def about_case(item: CaseResults) -> str:
+    parts = [item.case.category, f"{item.case.priority} priority"]
+    if item.score is not None:
+        parts.append(f"score {show_score(item.score)}")
+    if len(item.results) > 1:
+        parts.append(f"{sum(r.status == 'passed' for r in item.results)} of {len(item.results)} samples passed")
+    return ", ".join(parts)
+
+
+def headline(summary: Summary) -> str:
+    return VERDICT_NAMES[summary.verdict] + (" (simulated)" if summary.simulated else "")
+
+
+def average(summary: Summary) -> str:
+    if summary.score is None:
+        return "no case could be scored"
+    return f"average {show_score(summary.score)} over {plural(summary.scored, 'case')}"
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that only a whole reads as 100%."""
+    return show_score(100 * share).removesuffix(".0") + "%"
+
+
+def figures(summary: Summary) -> Iterator[tuple[str, str]]:
+    rate = summary.pass_rate
+    yield "Pass rate", f"{percent(rate.value)} (95% interval: {percent(rate.low)} to {percent(rate.high)})"
+    if latency := summary.latency_ms:
+        yield "Latency", f"median {show_latency(latency.p50)}, 95th percentile {show_latency(latency.p95)}"
+    if usage := summary.usage:
+        yield "Tokens", f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    if summary.usage or summary.cost is not None:
+        yield "Cost", "unknown" if summary.cost is None else show_cost(summary.cost)
+
+
+def provenance(run: Run) -> Iterator[tuple[str, str]]:
+    yield "Run", run.id
+    yield "Started", f"{run.created_at:%Y-%m-%d %H:%M:%S} UTC"
+    yield "Target", f"{run.target_name} ({run.target.kind})"
+    if run.prompt:
+        yield "Prompt version", run.prompt[:12]
+    if commit := run.commit:
+        branch = f" on {commit.branch}" if commit.branch else ""
+        yield "Commit", f"{commit.sha[:12]}{branch}{', with uncommitted changes' if commit.dirty else ''}"
+    if run.archived:
+        yield "Skipped", plural(run.archived, "archived case")
+
+
+def about_waiver(waiver: Waiver, run: Run) -> str:
+    if waiver.applies:
+        state = f"out of the verdict until {waiver.until}" + (", and now passing" if waiver.status == "passed" else "")
+    else:
+        state = "counted, since the policy is ai_only" if run.policy.ai_only else f"expired on {waiver.until}"
+    return f"{waiver.id}: {waiver.reason} ({state})"

@@ -1,0 +1,129 @@
+"""Connections and transactions, and all that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from evalgate.core.errors import EvalGateError, missing_extra
+from evalgate.store.tables import POSTGRES_SCHEMA
+
+URL_VARIABLE = "EVALGATE_DATABASE_URL"
+FOLDER = ".evalgate"
+LOCK_WAIT = 60  # seconds
+
+
+class StoreError(EvalGateError):
+    """The store cannot be read or written."""
+
+
+def locate(root: Path, url: str | None, *, create: bool) -> URL:
+    """The database that `url` names, or else the one in the suite's folder."""
+    if url:
+        try:
+            return make_url(url)
+        except (ArgumentError, ValueError):
+            raise StoreError(f"{URL_VARIABLE} must look like postgresql://USER:PASSWORD@HOST/NAME.") from None
+    file = root / FOLDER / "store.db"
+    if not file.exists():
+        if not create:
+            raise StoreError(f"No run is stored in {root}. Give the path of the suite, or run it first.")
+        try:
+            file.parent.mkdir(exist_ok=True)
+            file.with_name(".gitignore").write_text("*\n")
+        except OSError as error:
+            advice = f"Make the folder writable, or set {URL_VARIABLE}."
+            raise StoreError(f"Cannot make {file.parent}: {error.strerror}. {advice}") from None
+    return URL.create("sqlite", database=str(file))
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self._url = url
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        if not self._is_sqlite and url.get_backend_name() not in ("postgresql", "postgres"):
+            raise StoreError(f"{URL_VARIABLE} must name a PostgreSQL or SQLite database.")
+        self._engine = _sqlite(url) if self._is_sqlite else _postgres(url)
+        self._upserts: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        url = self._url
+        return f"The store at {url.database if self._is_sqlite else f'{url.host}/{url.database}'}"
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (SQLAlchemyError, sqlite3.Error) as error:
+            cause = " ".join(str(getattr(error, "orig", None) or error).split())
+            raise StoreError(f"{self} cannot be used: {cause}") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.reading() as connection, connection.begin():
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # a later lock could fail without waiting
+            yield connection
+
+    def upsert(self, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Insert or replace rows, each in the order of the table's columns.
+
+        They go straight to the driver, which takes a third of the time that SQLAlchemy's binding does.
+        """
+        if table.name not in self._upserts:
+            self._upserts[table.name] = self._upsert_sql(table)
+        connection.exec_driver_sql(self._upserts[table.name], list(rows))
+
+    def _upsert_sql(self, table: Table) -> str:
+        name, mark = (table.name, "?") if self._is_sqlite else (f"{POSTGRES_SCHEMA}.{table.name}", "%s")
+        columns, key = table.columns.keys(), table.primary_key.columns.keys()
+        changes = ", ".join(f"{column} = excluded.{column}" for column in columns if column not in key)
+        differs = " OR ".join(f"{table.name}.{c} <> excluded.{c}" for c in columns if c not in key)
+        return (
+            f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join([mark] * len(columns))}) "
+            f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes} WHERE {differs}"
+        )
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _sqlite(url: URL) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": LOCK_WAIT, "isolation_level": None}, hide_parameters=True)
+    event.listen(engine, "connect", _set_up_sqlite)
+    return engine
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    give_up = time.monotonic() + LOCK_WAIT
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Turning WAL on does not wait for the lock when several processes make a store at once.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = NORMAL")  # with WAL, a killed process loses no commit
+
+
+def _postgres(url: URL) -> Engine:
+    try:
+        import_module("psycopg")
+    except ImportError:
+        raise missing_extra("A PostgreSQL store", "postgres") from None
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"prepare_threshold": None, "connect_timeout": 10},  # poolers cannot keep prepared ones
+        execution_options={"schema_translate_map": {None: POSTGRES_SCHEMA}},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )

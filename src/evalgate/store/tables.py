@@ -1,0 +1,82 @@
+"""The tables. A change here needs a migration, and a new REVISION."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+POSTGRES_SCHEMA = "evalgate"
+
+metadata = MetaData()
+
+# Evidence is JSON in binary columns, since PostgreSQL's text and JSONB refuse NUL.
+# A `hash` or `digest` is that of the row's evidence, and is checked whenever it is read.
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("suite", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("created_at", DateTime(timezone=True), nullable=False),
+    Column("verdict", Text),  # null, like the summary, until the run has ended
+    Column("digest", Text, nullable=False),
+    Column("snapshot", LargeBinary, nullable=False),
+    Column("summary", LargeBinary),
+    Index("runs_by_time", "project_id", "created_at"),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("hash", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("hash", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("run_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("digest", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("run_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),  # the case's number in the run
+    Column("sample", Integer, primary_key=True, autoincrement=False),
+    Column("case_id", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("score", Double),
+    Column("erred", Boolean, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("evidence", LargeBinary, nullable=False),
+)
+
+# Alembic's own table, declared here so that a new store is made without loading Alembic.
+version = Table("alembic_version", MetaData(), Column("version_num", Text, primary_key=True))

@@ -1,0 +1,1 @@
+"""Suites in: reading, validating and selecting."""

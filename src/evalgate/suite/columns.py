@@ -1,0 +1,136 @@
+"""What each column of a case file means."""
+
+import re
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple
+
+from evalgate.checks import CHECKS
+from evalgate.core.errors import Invalid, nearest, unknown
+from evalgate.core.text import plain_name
+from evalgate.files.json import parse_json
+from evalgate.files.yaml import parse_yaml
+from evalgate.suite.format import CaseFile, WrittenCase
+
+FIELDS = WrittenCase.__struct_fields__
+# Checks that a column gives by its name alone. "Number", "Length" and "Cost" are too often plain data.
+CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_with", "regex")
+KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
+KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
+
+_LISTS = ("tags", "expected_keywords", "forbidden_keywords", "contains", "not_contains", "contains_any")
+_MEANT_AS_A_RULE = re.compile(
+    r"forbid|must_|should_not|banned|prohibited|assert|rubric|keywords?$|expected_(key|term|word)"
+)
+_LIST_SEPARATORS = [re.compile(p) for p in (r"\n", r"\|", r";", r"(?<!\d),|,(?!\d{3}\b)")]  # not the comma of 1,000
+
+
+class Role(NamedTuple):
+    kind: Literal["field", "check", "known_failure", "variable", "column"]
+    name: str
+
+
+class Columns:
+    """Sorts a row's values into a case's fields, checks and variables."""
+
+    def __init__(self, source: CaseFile, variables: Collection[str]) -> None:
+        """`variables` are the names that the suite's templates read."""
+        self._separator = source.list_separator
+        self._variables = variables
+        self._mapped = {plain_name(theirs): _mapped_role(ours) for ours, theirs in source.columns.items()}
+        if len(self._mapped) < len(source.columns):
+            raise Invalid("two names are mapped to one column.", "columns")
+        self._roles: dict[str, Role] = {}
+        self.mapped = {plain_name(theirs): theirs for theirs in source.columns.values()}
+        self.known = {*KNOWN, *self._mapped, *variables}
+
+    def role(self, key: str, in_table: bool) -> Role:
+        """Raises Invalid, the first time only, for a name that looks like a misspelling."""
+        if key not in self._roles:
+            self._roles[key] = Role("column", plain_name(key) or key)
+            self._roles[key] = self._find_role(key, in_table)
+        return self._roles[key]
+
+    def _find_role(self, key: str, in_table: bool) -> Role:
+        name = plain_name(key) or key
+        if name in self._mapped:
+            return self._mapped[name]
+        if key.lower().startswith("vars."):
+            return Role("variable", name.removeprefix("vars_"))
+        if name in KNOWN:
+            role = _mapped_role(name)
+            return Role("column", name) if role in self._mapped.values() else role
+        if name not in self._variables:
+            self._refuse_near_miss(key, name, in_table)
+        return Role("column", name)
+
+    def _refuse_near_miss(self, key: str, name: str, in_table: bool) -> None:
+        guess = nearest(name, KNOWN, cutoff=0.8)
+        if guess or _MEANT_AS_A_RULE.match(name) or (not in_table and name in CHECKS.built_in and name != "cost"):
+            advice = f'Did you mean "{guess}"?' if guess else "It reads like a check, and nothing would check it."
+            raise Invalid(
+                f'unknown {"column" if in_table else "key"} "{key}". {advice} Otherwise say what it is, as in '
+                f"columns: {{{guess or 'forbidden_keywords'}: {key}}} or columns: {{vars.{name}: {key}}}.",
+                key,
+            )
+
+    def sort(self, row: dict[str, Any], in_table: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The row as a case is written in place, and its other columns."""
+        fields: dict[str, Any] = {}
+        others: dict[str, dict[str, Any]] = {}
+        for key, value in row.items():
+            kind, name = self._roles.get(key) or self.role(key, in_table)
+            if in_table and kind in ("field", "check"):
+                value = self._read_cell(name, value)
+            place = fields if kind == "field" else others.setdefault(kind, {})
+            if name in place:
+                raise Invalid(f'"{name}" is given twice.', key)
+            place[name] = value
+        if "variable" in others:
+            given = fields.get("vars") or {}
+            fields["vars"] = given | others["variable"] if isinstance(given, dict) else given
+        if "known_failure" in others:
+            fields["known_failure"] = others["known_failure"]
+        if "check" in others:
+            given = fields.get("checks") or []
+            by_column = [{kind: value} for kind, value in others["check"].items() if value is not None]
+            fields["checks"] = [*(given if isinstance(given, list) else [given]), *by_column]
+        return fields, others.get("column", {})
+
+    def _read_cell(self, name: str, cell: str) -> Any:
+        try:
+            if name in ("checks", "vars", "messages", "known_failure"):
+                return parse_yaml(cell)
+            if (name in _LISTS or name == "context") and cell.startswith("[") and cell.endswith("]"):
+                if re.match(r"\[\s*[\"'\]]", cell):
+                    return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
+                if name in _LISTS and "," in cell and cell.count("[") == 1:
+                    cell = cell[1:-1]  # a list typed without quotes; [REDACTED] alone is a term
+        except Invalid as error:
+            raise error.about(name) from None
+        return self._split(cell) if name in _LISTS else cell
+
+    def _split(self, cell: str) -> list[str]:
+        if self._separator:
+            items = cell.split(self._separator)
+        else:
+            items = next((parts for mark in _LIST_SEPARATORS if len(parts := mark.split(cell)) > 1), [cell])
+        if "\n" in cell:
+            items = [re.sub(r"^\s*[-*•] |[,;]\s*$", "", item) for item in items]
+        return [_unquoted(item.strip()) for item in items if item.strip()]
+
+
+def _unquoted(item: str) -> str:
+    return item[1:-1] if len(item) > 2 and item[0] in '"“' and item[-1] in '"”' else item
+
+
+def _mapped_role(ours: str) -> Role:
+    name = plain_name(ours)
+    if ours.lower().startswith("vars."):
+        return Role("variable", name.removeprefix("vars_"))
+    if name in FIELDS:
+        return Role("field", name)
+    if name in KNOWN_FAILURE:
+        return Role("known_failure", name.removeprefix("known_failure_"))
+    if name in CHECKS.built_in or name in CHECKS.plugins:
+        return Role("check", name)
+    raise Invalid(f"{unknown('case field', ours, KNOWN)} Our name goes on the left.", "columns", ours)

@@ -1,0 +1,57 @@
+"""The suite format, as users write it."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from evalgate.core.case import Category, KnownFailure, Message, Priority, Selection
+from evalgate.core.policy import Policy
+
+MAX_SAMPLES = 1000
+MAX_CONCURRENCY = 4096
+
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Samples = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
+Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """An EvalGate suite: cases, targets and a policy."""
+
+    name: Name | None = None
+    description: str = ""
+    targets: dict[str, Any] = {}
+    cases: list[Any] = []
+    checks: list[Any] = []
+    select: Selection = Selection()
+    policy: Policy = field(default_factory=Policy)
+    samples: Samples = 1
+    concurrency: Concurrency = 16
+
+
+class CaseFile(Struct, frozen=True, forbid_unknown_fields=True):
+    """A file of cases, or a glob of them, and how to read it."""
+
+    file: str
+    columns: dict[str, str] = {}  # our name: the file's
+    sheet: str | None = None
+    list_separator: Annotated[str, Meta(min_length=1)] | None = None
+
+
+class WrittenCase(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """One input, with what a good response must satisfy."""
+
+    id: str | None = None
+    input: str | None = None
+    messages: tuple[Message, ...] = ()
+    vars: dict[str, Any] = {}
+    context: tuple[str, ...] = ()
+    category: Category = "quality"
+    priority: Priority = "medium"
+    tags: tuple[str, ...] = ()
+    description: str = ""
+    expected_keywords: list[str] = []
+    forbidden_keywords: list[str] = []
+    checks: list[Any] = []
+    known_failure: KnownFailure | None = None
+    archived: bool = False

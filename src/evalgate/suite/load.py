@@ -1,0 +1,197 @@
+"""Loading a suite for one run. All of it is validated, and no call is made."""
+
+import re
+from collections.abc import Iterable, Iterator
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from evalgate.checks.checklist import SuiteCheck
+from evalgate.checks.implicit import BANDED
+from evalgate.core.case import Case, Selection, Spec
+from evalgate.core.codec import digest, encode
+from evalgate.core.convert import convert
+from evalgate.core.errors import EvalGateError, Invalid, unknown
+from evalgate.core.run import Planned
+from evalgate.core.text import plural
+from evalgate.files.spool import Spool
+from evalgate.files.text import read_text
+from evalgate.files.workspace import Workspace
+from evalgate.suite.cases import CaseReader, read_check
+from evalgate.suite.file import SuiteFile
+from evalgate.suite.selection import Selector
+from evalgate.suite.sources import Sources
+from evalgate.targets import TARGETS
+from evalgate.targets.base import LIMIT_OPTIONS, Target
+from evalgate.targets.requests import Requests
+
+_HOLDS_AN_EXPECTATION = re.compile(r"expected|ideal|gold(en)?(_|$)|ground_truth|(reference|correct)_(answer|output)")
+
+
+class LoadedTarget(Struct, frozen=True):
+    name: str
+    spec: Spec  # without secrets
+    target: Target
+    prompt: str | None
+    variables: set[str]  # what it and its prompt read from a case
+
+
+class Suite:
+    """A valid suite, narrowed to one target and the selected cases. Raises SuiteError."""
+
+    def __init__(
+        self, file: SuiteFile, workspace: Workspace, target_name: str | None, filter: Selection, samples: int
+    ) -> None:
+        self.file, self.filter, self.samples = file, filter, samples
+        self._workspace = workspace
+        self.check_specs: list[Spec] = []
+        self._checks: list[SuiteCheck] = []
+        self.withheld: set[str] = set()
+        self.cases = self.results = self.archived = 0
+        self._spool = Spool()
+        workspace.callback(self._spool.close)
+        self._cases_hash = sha256()
+
+        loaded = self._load_target(target_name)
+        self._load_checks()
+        self._load_cases(loaded)
+        file.mistakes.raise_any()
+        assert loaded is not None
+        self.target = loaded
+
+    def _load_target(self, name: str | None) -> LoadedTarget | None:
+        file = self.file
+        if not file.targets:
+            file.mistake("the suite names no target. Add one, as in targets: {dry: {simulator: {}}}.", "targets")
+            return None
+        name = name or next(iter(file.targets))
+        if name not in file.targets:
+            raise EvalGateError(unknown("target", name, file.targets))
+        loaded = None
+        for each, written in file.targets.items():
+            with file.noting("targets", each):
+                if not each.isprintable():
+                    raise Invalid("a target's name holds a control character.")
+                spec = TARGETS.read(written)  # the others need no key or import, so only their keys are checked
+                if each == name:
+                    loaded = self._build_target(name, spec)
+        return loaded
+
+    def _build_target(self, name: str, spec: Spec) -> LoadedTarget:
+        environment = self._workspace.environment
+        spec = Spec(spec.kind, environment.set_secrets_aside(spec.options))
+        target = convert(environment.expand(spec.options), TARGETS[spec.kind])
+        target.load(self._workspace)
+        try:
+            prompt = None if target.prompt is None else read_text(self._workspace.file(target.prompt))
+            return LoadedTarget(name, spec, target, prompt, target.variables() | Requests(prompt, ()).variables)
+        except Invalid as error:
+            raise error.about("prompt").under("prompt") from None
+
+    def _load_checks(self) -> None:
+        environment = self._workspace.environment
+        for place, written in self.file.entries("checks"):
+            with self.file.noting(*place):
+                spec = read_check(written, self._workspace)
+                spec = Spec(spec.kind, environment.set_secrets_aside(spec.options))
+                self._checks.append(SuiteCheck(spec, self._workspace))
+                self.check_specs.append(spec)
+
+    def _load_cases(self, loaded: LoadedTarget | None) -> None:
+        file = self.file
+        sent = loaded.variables if loaded else set()
+        checked = {name for check in self._checks for name in check.variables}
+        self.withheld = checked - sent
+        requests = Requests(loaded.prompt if loaded else None, self.withheld)
+        reader = CaseReader(self._workspace, needs_input="input" in sent)
+        scope, narrowed = Selector(file.settings.select), Selector(self.filter)
+        seen_columns = set(sent)
+        for entry in Sources(file, self._workspace.environment, sent | checked):
+            try:
+                case = reader.read(entry)
+                if case is None:
+                    self.archived += 1
+                    continue
+                if not case.columns.keys() <= seen_columns:
+                    self.withheld.update(filter(_HOLDS_AN_EXPECTATION.match, case.columns.keys() - seen_columns))
+                    seen_columns.update(case.columns)
+                self._validate(case)
+                if scope.takes(case) and narrowed.takes(case) and loaded:
+                    self._add(case, loaded, requests)
+            except Invalid as error:
+                entry.note(error, file.mistakes)
+        if not file.mistakes:
+            self._explain_if_none(scope, narrowed)
+
+    def _validate(self, case: Case) -> None:
+        applying = [check for check in self._checks if check.for_case(case) is not None]
+        if case.checks or applying or case.category in BANDED:
+            return
+        if len(self._checks) == len(self.file.entries("checks")):  # or else a broken one is the mistake
+            raise Invalid("the case has no check. Give it expected_keywords, forbidden_keywords or checks.")
+
+    def _add(self, case: Case, loaded: LoadedTarget, requests: Requests) -> None:
+        if not loaded.variables <= {"input"}:
+            loaded.target.preview(requests(case))
+        samples = max(self.samples, loaded.target.samples(case))
+        body = encode(case)
+        entry = Planned(self.cases, case.id, digest(body), samples)
+        self._spool.add(encode(entry) + b"\n" + body)
+        self._cases_hash.update(body)
+        self.cases += 1
+        self.results += samples
+
+    def _explain_if_none(self, scope: Selector, narrowed: Selector) -> None:
+        file = self.file
+        for message in scope.unmatched():
+            file.mistake(f"select: {message}", "select")
+        file.mistakes.raise_any()
+        if unmatched := list(narrowed.unmatched()):
+            raise EvalGateError(f"The filter matches nothing: {' '.join(unmatched)}")
+        if self.cases:
+            return
+        if self.filter:
+            raise EvalGateError("The filter matches nothing: no case meets all of its conditions.")
+        if file.settings.select:
+            file.mistake("select: no case meets all of its conditions.", "select")
+        else:
+            archived = f" to run: {plural(self.archived, 'case')} archived" if self.archived else ""
+            file.mistake(f"the suite has no cases{archived}.", "cases")
+
+    def planned(self) -> Iterator[tuple[Planned, bytes]]:
+        """Each selected case, encoded, with its samples."""
+        decoder = msgspec.json.Decoder(Planned)
+        for index in range(len(self._spool)):
+            entry, _, body = self._spool[index].partition(b"\n")
+            yield decoder.decode(entry), body
+
+    def fingerprints(self) -> dict[str, str]:
+        """What must be unchanged to resume a run, by the words that name it."""
+        environment, loaded = self._workspace.environment, self.target
+        options = {name: value for name, value in loaded.spec.options.items() if name not in LIMIT_OPTIONS}
+        identity = list(loaded.target.identity())
+        facts = [part for part in identity if isinstance(part, str)]
+        files = {part for part in identity if isinstance(part, Path)}
+        checks = [(spec.kind, environment.expand(spec.options)) for spec in self.check_specs]
+        return {
+            "the cases": self._cases_hash.hexdigest(),
+            "the suite's checks": digest(encode([checks, _contents(self._workspace.code.files() - files)])),
+            "the policy": digest(encode(self.file.settings.policy)),
+            "the number of samples": digest(encode([self.samples, self.file.settings.samples])),
+            "the prompt": digest(encode(loaded.prompt)),
+            # Without secrets, so that a run that stopped on a wrong key can go on with the right one.
+            "the target's settings": digest(
+                encode([loaded.spec.kind, environment.expand(options, with_secrets=False), facts])
+            ),
+            "the target's code or files": digest(encode(_contents(files))),
+        }
+
+
+def _contents(paths: Iterable[Path]) -> list[str]:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(file_digest(file, "sha256").hexdigest())
+    return sorted(digests)

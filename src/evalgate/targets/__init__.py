@@ -1,0 +1,17 @@
+"""Targets: from a request to a response. Each kind is one module, and one line here."""
+
+from evalgate.core.kinds import Kinds
+from evalgate.targets.base import Target
+
+TARGETS = Kinds(
+    "target",
+    Target,
+    {
+        "model": "evalgate.targets.model:Model",
+        "http": "evalgate.targets.http:Http",
+        "python": "evalgate.targets.python:Python",
+        "command": "evalgate.targets.command:Command",
+        "recorded": "evalgate.targets.recorded:Recorded",
+        "simulator": "evalgate.targets.simulator:Simulator",
+    },
+)

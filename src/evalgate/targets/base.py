@@ -1,0 +1,82 @@
+"""What every target has."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from evalgate.calls.caller import Limits
+from evalgate.core.case import Case
+from evalgate.core.errors import Invalid
+from evalgate.core.response import Request, Response
+from evalgate.files.workspace import Workspace
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+# How calls are made, not what is called, so a resumed run may change them.
+LIMIT_OPTIONS = ("timeout", "retries", "retry_for", "rate_limit")
+
+_RATE = re.compile(r"(\d*\.?\d+) ?(?:/|per) ?(s|m|h)(?:ec|econd|in|inute|our)?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+
+
+class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
+    """The system under test. A subclass declares its options as fields, and defines `call`."""
+
+    prompt: str | None = None
+    timeout: Seconds = 120
+    retries: Annotated[int, Meta(ge=0, le=20)] = 2
+    retry_for: Annotated[float, Meta(ge=0, le=86_400)] = 90
+    rate_limit: str | None = None
+
+    instant: ClassVar[bool] = False  # it answers from memory, so it is not timed, limited or retried
+
+    def load(self, workspace: Workspace) -> None:
+        """Get ready, without making a call. Raise `Invalid` for a setting that cannot work."""
+
+    async def call(self, request: Request) -> Response:
+        """Make one attempt. Raise `CallError` if there is no usable reply."""
+        raise TypeError(f"{type(self).__name__} does not define call")
+
+    async def close(self) -> None:
+        """Release what the calls opened."""
+
+    def variables(self) -> set[str]:
+        """The names that it reads from a case. If `input` is among them, a case must have one."""
+        return {"input"}
+
+    def preview(self, request: Request) -> object:
+        """Build what would be sent, so that a case that lacks a variable is found before any call."""
+        return None
+
+    def is_simulated(self) -> bool:
+        return False
+
+    def samples(self, case: Case) -> int:
+        """The fewest samples that the case must get."""
+        return 1
+
+    def identity(self) -> Iterable[Path | str]:
+        """The files, and any facts beyond its options, that must be unchanged to resume."""
+        return ()
+
+    def limits(self, concurrency: int) -> Limits:
+        return Limits(
+            concurrency=concurrency,
+            timeout=self.timeout,
+            retries=self.retries,
+            retry_for=self.retry_for,
+            per_second=None if self.rate_limit is None else _per_second(self.rate_limit),
+        )
+
+    def __post_init__(self) -> None:
+        self.limits(1)
+
+
+def _per_second(rate: str) -> float:
+    match = _RATE.fullmatch(rate.strip().lower())
+    if not match or not float(match[1]):
+        raise Invalid(f'rate_limit "{rate}" needs a number and a unit, as in 10/s or 500/min.', "rate_limit")
+    return float(match[1]) / _SECONDS[match[2]]
