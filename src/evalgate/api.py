@@ -19,6 +19,7 @@ from evalgate.store.database import StoreError
 from evalgate.store.store import LATEST, Store
 
 INTERRUPTED = "it was interrupted."
+NO_FOLDER = "The per-case and CSV files need a folder: add --out."
 
 
 class RunOptions(TypedDict, total=False):
@@ -95,7 +96,7 @@ def _start(path: str | Path, options: RunOptions) -> Session:
 
         prepare_folder(Path(out))
     elif options.get("per_case") or options.get("csv"):
-        raise EvalGateError("The per-case and CSV files need a folder: add --out.")
+        raise EvalGateError(NO_FOLDER)
     resume = options.get("resume")
     chosen = {name: options.get(name) for name in ("target", "samples", "concurrency")}
     chosen["filter"] = {name: options.get(name) for name in ("ids", "tags", "categories", "priorities")}

@@ -20,7 +20,9 @@ class Terms(Check, frozen=True):
 
     def found(self, subject: Subject) -> list[str]:
         exact, text = self.case_sensitive, subject.folded(self.case_sensitive)
-        return [term for term in self.value if find_term(text, fold(term, exact), self.whole_word) >= 0]
+        if self.whole_word:
+            return [term for term in self.value if find_term(text, fold(term, exact), whole_word=True) >= 0]
+        return [term for term in self.value if fold(term, exact) in text]
 
     def tell(self, terms: list[str]) -> str:
         return '"' + '", "'.join(terms) + '"'
@@ -45,12 +47,12 @@ class ContainsAny(Terms, frozen=True):
         return Grade(bool(found), f"found {self.tell(found)}" if found else f"did not find {self.tell(self.value)}")
 
 
-class NotContains(ContainsAny, frozen=True):
+class NotContains(Terms, frozen=True):
     """The answer holds none of the terms."""
 
     def evaluate(self, subject: Subject) -> Grade:
-        grade = super().evaluate(subject)
-        return Grade(not grade.passed, grade.reason)
+        found = self.found(subject)
+        return Grade(not found, f"found {self.tell(found)}" if found else f"did not find {self.tell(self.value)}")
 
 
 class ExpectedKeywords(Contains, frozen=True):

@@ -2,64 +2,38 @@
 
 import gc
 import sys
-import traceback
+from collections.abc import Sequence
 
-import typer
-
-from evalgate.cli import run, stored
-from evalgate.core.version import VERSION
-
-app = typer.Typer(
-    help="Decide whether a prompt, model or agent change may be released.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for command in (run.run, stored.runs, stored.show, stored.report, stored.verify):
-    app.command()(command)
-
-
-@app.command()
-def schema() -> None:
-    """Print the JSON Schema of a suite file, for editors."""
-    from evalgate.reports.json import indented
-    from evalgate.suite.schema import suite_schema
-
-    sys.stdout.write(indented(suite_schema()))
-
-
-@app.callback(invoke_without_command=True)
-def _options(version: bool = typer.Option(False, "--version", help="Print the version and exit.")) -> None:
-    if version:
-        print(VERSION)
-        raise typer.Exit
+from evalgate.cli.arguments import build_parser
 
 
 def main() -> None:
-    # Collecting as often as Python does by default costs a fifth of the start-up.
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(200_000, 20, 20)  # collecting as often as Python does costs a fifth of the start-up
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        code = app(run.name_the_resumed_run(sys.argv[1:]), prog_name="evalgate", standalone_mode=False)
-    except BaseException as error:
-        code = _explain(error)
+    code = execute(sys.argv[1:])
     gc.freeze()  # spares the exit a last walk over every object
     sys.exit(code)
 
 
+def execute(words: Sequence[str]) -> int:
+    arguments = build_parser().parse_args(words)
+    try:
+        return int(arguments.command(arguments))
+    except BaseException as error:  # Python's own exit code for this, 1, would read as Block
+        return _explain(error)
+
+
 def _explain(error: BaseException) -> int:
-    """Whatever went wrong, the exit code is never that of a verdict."""
+    import traceback
+
     from evalgate.core.errors import EvalGateError
     from evalgate.core.summary import COULD_NOT_RUN
     from evalgate.reports.terminal import safe
 
     if isinstance(error, EvalGateError):
         print(safe(str(error)), file=sys.stderr)
-    elif hasattr(error, "show"):  # a mistake in the arguments
-        error.show()
-    elif isinstance(error, KeyboardInterrupt | typer.Abort):
+    elif isinstance(error, KeyboardInterrupt):
         print("Interrupted.", file=sys.stderr)
     else:
         traceback.print_exception(error)

@@ -1,39 +1,19 @@
-"""`evalgate run`."""
+"""The commands that read a suite."""
 
 import re
 import shlex
 import signal
 import sys
+from argparse import Namespace
 from pathlib import Path
-from typing import Annotated
-
-import typer
-from typer import Argument, Option
+from typing import Any
 
 from evalgate.cli.output import others_print_to_stderr, print_json, print_lines, progress_display, terminal
 
-SuitePath = Annotated[Path, Argument(help="A suite file, or its folder.", metavar="[PATH]", show_default=False)]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
-PerCase = Annotated[bool, Option("--per-case", help="Also write a JSON and a Markdown file for each case.")]
-Csv = Annotated[bool, Option("--csv", help="Also write results.csv.")]
-Words = list[str] | None
+_RUN_ID = re.compile(r"latest|\d{8}-[\d-]*[\da-f]*")
 
 
-def run(
-    path: SuitePath = Path(),
-    target: Annotated[str | None, Option(metavar="NAME", help="By default, the suite's first.")] = None,
-    samples: Annotated[int | None, Option(metavar="K", help="Samples of each case.")] = None,
-    concurrency: Annotated[int | None, Option(metavar="N", help="Calls at once.")] = None,
-    resume: Annotated[str | None, Option(metavar="[RUN]", help="Finish a run; by default, the latest.")] = None,
-    ids: Annotated[Words, Option("--id", metavar="ID", help="Only this case. Filters can be repeated.")] = None,
-    tags: Annotated[Words, Option("--tag", metavar="TAG", help="Only cases with this tag.")] = None,
-    categories: Annotated[Words, Option("--category", metavar="NAME", help="Only this category.")] = None,
-    priorities: Annotated[Words, Option("--priority", metavar="NAME", help="Only this priority.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write the report files here.")] = None,
-    per_case: PerCase = False,
-    csv: Csv = False,
-    as_json: AsJson = False,
-) -> None:
+def run(arguments: Namespace) -> int:
     """Run a suite, and give the verdict.
 
     Exit codes: 0 Ship, 1 Block, 3 Needs Review, 2 could not run.
@@ -41,48 +21,37 @@ def run(
     from evalgate import api
     from evalgate.reports.terminal import safe
 
+    path, resume = arguments.path, arguments.resume
+    if resume and not _RUN_ID.fullmatch(resume) and Path(resume).exists():  # `run --resume PATH`
+        path, resume = Path(resume), "latest"
+    options: dict[str, Any] = {
+        name: value for name, value in vars(arguments).items() if name in api.RunOptions.__annotations__
+    }
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # as when CI cancels a job
     try:
         with others_print_to_stderr(), progress_display() as on_progress:
-            report = api.run(
-                path,
-                target=target,
-                samples=samples,
-                concurrency=concurrency,
-                resume=resume,
-                ids=ids or (),
-                tags=tags or (),
-                categories=categories or (),
-                priorities=priorities or (),
-                out=out,
-                per_case=per_case,
-                csv=csv,
-                on_progress=on_progress,
-            )
+            options.update(resume=resume, on_progress=on_progress)
+            report = api.run(path, **options)
     except (api.RunStopped, api.RunInterrupted) as stop:
         report = stop.report
 
-    if as_json:
+    if arguments.json:
         print_json(report.summary)
     else:
         print_lines(terminal().report(report))
-        print_lines(["", f"Report: {(out / 'index.html').resolve()}"] if out else [])
-    if report.summary.stopped:
+        print_lines(["", f"Report: {(arguments.out / 'index.html').resolve()}"] if arguments.out else [])
+    if stopped := report.summary.stopped:
+        why = f"The run stopped early: {safe(stopped)}" if arguments.json or not sys.stdout.isatty() else ""
         again = f"evalgate run {shlex.quote(str(path))} --resume {report.run.id}"
-        why = f"The run stopped early: {safe(report.summary.stopped)}\n" if as_json else "\n"
-        print(f"{why}What was finished is stored. To go on: {again}", file=sys.stderr)
-    raise typer.Exit(report.exit_code)
+        print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
+    return report.exit_code
 
 
-def name_the_resumed_run(arguments: list[str]) -> list[str]:
-    """Typer has no option with an optional value, so a bare `--resume` is given one here."""
-    named = list(arguments)
-    for index, argument in enumerate(arguments):
-        following = arguments[index + 1] if index + 1 < len(arguments) else "-"
-        if argument == "--resume" and (following.startswith("-") or _is_path(following)):
-            named[index] = "--resume=latest"
-    return named
+def schema(_: Namespace) -> int:
+    """Print the JSON Schema of a suite file, for editors."""
+    from evalgate.suite.schema import suite_schema
 
-
-def _is_path(word: str) -> bool:
-    return not re.fullmatch(r"latest|\d{8}-[\d-]*[\da-f]*", word) and Path(word).exists()
+    print_json(suite_schema())
+    return 0

@@ -1,87 +1,75 @@
 """The commands that read stored runs."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
-
-import typer
-from typer import Argument, Option
+from argparse import Namespace
 
 from evalgate.cli.output import print_json, print_lines, terminal
-from evalgate.cli.run import AsJson, Csv, PerCase, SuitePath
-
-RunName = Annotated[str, Argument(metavar="RUN", help='A run\'s id, the start of one, or "latest".')]
 
 
-def runs(
-    path: SuitePath = Path(),
-    limit: Annotated[int, Option(min=1, metavar="N", help="How many to list.")] = 20,
-    as_json: AsJson = False,
-) -> None:
+def runs(arguments: Namespace) -> int:
     """List stored runs, the newest first."""
     from evalgate.engine.session import open_store
 
-    with open_store(path) as (store, _):
-        listed = list(store.runs(limit))
+    with open_store(arguments.path) as (store, _):
+        listed = list(store.runs(arguments.limit))
     intact = [stored for stored in listed if not isinstance(stored, Exception)]
-    if as_json:
-        unfinished = {"verdict": None, "stopped": "unfinished"}
-        print_json([summary or {"run_id": run.id, "simulated": run.simulated} | unfinished for run, summary in intact])
+    if arguments.json:
+        print_json(
+            [summary or {"run_id": run.id, "verdict": None, "simulated": run.simulated} for run, summary in intact]
+        )
     else:
         print_lines(terminal().runs(intact))
     sys.stderr.writelines(f"{damaged}\n" for damaged in listed if isinstance(damaged, Exception))
+    return 0
 
 
-def show(
-    run: RunName,
-    path: SuitePath = Path(),
-    case: Annotated[str | None, Option(metavar="ID", help="Show all the evidence of this case.")] = None,
-    failures: Annotated[bool, Option("--failures", help="List every case that did not pass.")] = False,
-    as_json: AsJson = False,
-) -> None:
+def show(arguments: Namespace) -> int:
     """Show a stored run, or one case of it."""
     from evalgate.api import load_report
     from evalgate.core.errors import EvalGateError
     from evalgate.reports.json import case_record
 
-    report, screen = load_report(run, path), terminal()
-    if case is not None:
-        item = next((item for item in report.cases() if item.case.id == case), None)
-        if item is None:
-            raise EvalGateError(f'Run {report.run.id} has no case "{case}".')
-        if as_json:
-            return print_json(case_record(report, item))
-        return print_lines(screen.case_in_full(report.run, item))
+    report, screen = load_report(arguments.run, arguments.path), terminal()
     failing = (item for item in report.cases() if item.status != "passed")
-    if as_json:
-        return print_json([case_record(report, item) for item in failing] if failures else report.summary)
-    if failures:
+    if arguments.case is not None:
+        item = next((item for item in report.cases() if item.case.id == arguments.case), None)
+        if item is None:
+            raise EvalGateError(f'Run {report.run.id} has no case "{arguments.case}".')
+        if arguments.json:
+            print_json(case_record(report, item))
+        else:
+            print_lines(screen.case_in_full(report.run, item))
+    elif arguments.json:
+        print_json([case_record(report, item) for item in failing] if arguments.failures else report.summary)
+    elif arguments.failures:
         print_lines(line for item in failing for line in (*screen.case_in_short(report.run, item), ""))
-        return print_lines(screen.verdict(report.summary))
-    return print_lines([*screen.report(report), "", *screen.provenance(report.run)])
+        print_lines(screen.verdict(report.summary))
+    else:
+        print_lines([*screen.report(report), "", *screen.provenance(report.run)])
+    return 0
 
 
-def report(
-    run: RunName,
-    path: SuitePath = Path(),
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write the report files here.")] = None,
-    per_case: PerCase = False,
-    csv: Csv = False,
-) -> None:
-    """Write the report files of a stored run. Without --out, print report.md."""
-    from evalgate.api import load_report, write_reports
+def report(arguments: Namespace) -> int:
+    """Write the report files of a stored run.
+
+    Without --out, it prints report.md.
+    """
+    from evalgate.api import NO_FOLDER, load_report, write_reports
+    from evalgate.core.errors import EvalGateError
     from evalgate.reports.markdown import report_md
 
-    if out is None and (per_case or csv):
-        raise typer.BadParameter("the per-case and CSV files need a folder.", param_hint="--out")
-    loaded = load_report(run, path)
-    if out is None:
-        return print_lines(["".join(report_md(loaded)).rstrip()])
-    write_reports(loaded, out, per_case=per_case, csv=csv)
-    return print_lines([f"Report: {(out / 'index.html').resolve()}"])
+    if arguments.out is None and (arguments.per_case or arguments.csv):
+        raise EvalGateError(NO_FOLDER)
+    loaded = load_report(arguments.run, arguments.path)
+    if arguments.out is None:
+        print_lines(["".join(report_md(loaded)).rstrip()])
+    else:
+        write_reports(loaded, arguments.out, per_case=arguments.per_case, csv=arguments.csv)
+        print_lines([f"Report: {(arguments.out / 'index.html').resolve()}"])
+    return 0
 
 
-def verify(run: RunName, path: SuitePath = Path(), as_json: AsJson = False) -> None:
+def verify(arguments: Namespace) -> int:
     """Derive a stored run's verdict again from its evidence.
 
     Exit codes: 0 it holds, 1 evidence is edited or missing, 2 could not run.
@@ -89,10 +77,10 @@ def verify(run: RunName, path: SuitePath = Path(), as_json: AsJson = False) -> N
     from evalgate.engine import evidence
     from evalgate.engine.session import open_store
 
-    with open_store(path) as (store, suite):
-        summary, problems = evidence.verify(store, run, suite)
-    if as_json:
+    with open_store(arguments.path) as (store, suite):
+        summary, problems = evidence.verify(store, arguments.run, suite)
+    if arguments.json:
         print_json({"verified": not problems, "verdict": summary and summary.verdict, "problems": problems})
     else:
         print_lines(terminal().verification(summary, problems))
-    raise typer.Exit(1 if problems else 0)
+    return 1 if problems else 0

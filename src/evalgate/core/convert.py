@@ -33,6 +33,9 @@ class Unquoted(str):
 
     __slots__ = ()
 
+    def __repr__(self) -> str:
+        return str(self)
+
     @property
     def value(self) -> bool | int | float:
         if self.lower() in ("true", "false"):

@@ -11,7 +11,9 @@ Status = Literal["passed", "failed", "error"]
 Purpose = Literal["measure", "confirm"]
 
 
-class CheckResult(Struct, frozen=True, gc=False):
+class CheckResult(Struct, frozen=True, array_like=True, gc=False):
+    """Stored as an array, which halves the size of a result. A new field goes last, with a default."""
+
     name: str
     status: Status
     score: float | None  # 0 to 100; None for an error

@@ -1,10 +1,8 @@
 """Finding secrets in text, and keeping them out of what is stored."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 
-from evalgate.core.codec import encode
 from evalgate.core.text import plain_name
 
 MASK = "[secret removed]"
@@ -37,7 +35,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
         rf"{_LABEL}[\"'*`]{{0,3}}(?: ?[:=]| is:?)[ \"'*`]{{0,5}}{_MIXED}([\w!@#%^&*+/=-]{{8,}})(?![\w(\[])",
     ),
 }
-_HINTS = tuple(hint.encode() for hints, _ in _KINDS.values() for hint in hints)
+_HINTS = [(hint, kind) for kind, (hints, _) in _KINDS.items() for hint in hints]
 
 _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:(?:api|access|secret|private)?key|\w*token|\w*secret|\w*password|passwd|pass|passphrase|pw"
@@ -45,18 +43,11 @@ _SECRET_WORDS = re.compile(
 )
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
-
-
-def find_secrets(text: str) -> Iterator[tuple[str, str]]:
+def find_secrets(text: str) -> list[tuple[str, str]]:
     """Each secret in the text, with its kind."""
     lowered = text.lower()
-    for kind, (hints, pattern) in _KINDS.items():
-        if any(hint in lowered for hint in hints):
-            for match in _compiled(pattern).finditer(text):
-                yield kind, match[1]
+    hinted = {kind: _KINDS[kind][1] for hint, kind in _HINTS if hint in lowered}
+    return [(kind, match[1]) for kind, pattern in hinted.items() for match in re.finditer(pattern, text)]
 
 
 def names_a_secret(name: str) -> bool:
@@ -69,21 +60,18 @@ class Masker:
 
     def __init__(self) -> None:
         self._known: list[str] = []
-        self._encoded: list[bytes] = []
 
     def learn(self, secrets: Iterable[str]) -> None:
         # A short word such as "none" or "ollama" stands in for a key, and masking it would garble answers.
         long_enough = {s for s in secrets if len(s) >= 8 or (len(s) >= 5 and not s.isalpha())}
         self._known = sorted({*self._known, *long_enough}, key=len, reverse=True)
-        self._encoded = [encode(secret)[1:-1] for secret in self._known]
 
     def known_in(self, text: str) -> list[str]:
         """The known secrets in the text, leaving out plain words, which an answer may use by chance."""
         return [secret for secret in self._known if secret in text and not (secret.isalpha() and len(secret) < 16)]
 
-    def suspects(self, encoded: bytes) -> bool:
-        """A quick look at JSON. False means that `mask` would change none of its texts."""
-        return any(map(encoded.__contains__, self._encoded)) or any(map(encoded.lower().__contains__, _HINTS))
+    def sees_one_in(self, text: str) -> bool:
+        return any(map(text.__contains__, self._known)) or bool(find_secrets(text))
 
     def mask(self, text: str) -> str:
         for secret in self._known:

@@ -59,13 +59,15 @@ class Executor:
                 self._any_erred |= any(result.erred for result in stored.values())
             if len(stored) == (0 if again else sum(entry.samples for entry in batch.cases)):
                 continue
+            jobs = []
             for entry, case in zip(batch.cases, self._store.cases(batch), strict=True):
                 steps = None
                 for sample in range(entry.first_sample, entry.first_sample + entry.samples):
                     earlier = stored.get((entry.position, sample))
                     if (earlier is not None) == again:
                         steps = steps or steps_for(case, self._suite_checks)
-                        yield Job(entry.position, case, sample, steps, earlier)
+                        jobs.append(Job(entry.position, case, sample, steps, earlier))
+            yield from jobs
 
     async def _work_through(self, jobs: Iterator[Job]) -> None:
         """Workers draw from one stream of jobs, so no batch waits for the end of another."""

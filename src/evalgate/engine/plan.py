@@ -12,7 +12,7 @@ from evalgate.suite.load import Suite
 from evalgate.vcs.git import current_commit
 
 BATCH_RESULTS = 250
-BATCH_BYTES = 4 * 2**20  # of cases
+BATCH_BYTES = 2**19  # of cases
 
 
 def start_run(store: Store, suite: Suite) -> Run:
@@ -37,8 +37,7 @@ def start_run(store: Store, suite: Suite) -> Run:
         fingerprints=suite.fingerprints(),
         version=VERSION,
     )
-    for batch, cases in first_round(suite.planned()):
-        store.add_batch(run.id, batch, cases)
+    store.add_batches(run.id, first_round(suite.planned()))
     store.add_run(run)
     return run
 

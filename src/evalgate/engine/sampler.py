@@ -105,9 +105,8 @@ class Sampler:
 
 
 def _timed(response: Response, seconds: float) -> Response:
-    """With the measured latency, unless the target reported its own."""
-    if any(turn.latency_ms is not None for turn in response.turns):
+    """With the measured latency shared among its turns, unless the target reported its own."""
+    if response.latency_ms is not None:
         return response
-    *earlier, last = response.turns
-    untimed = (replace(turn, latency_ms=0.0) for turn in earlier)
-    return Response((*untimed, replace(last, latency_ms=round(seconds * 1000, 3))))
+    share = round(seconds * 1000 / len(response.turns), 3)
+    return Response(tuple([replace(turn, latency_ms=share) for turn in response.turns]))

@@ -9,10 +9,10 @@ from msgspec import Struct
 from evalgate.calls.errors import CallsStopped
 from evalgate.core.case import Selection
 from evalgate.core.errors import EvalGateError, Mistake, SuiteError
-from evalgate.core.text import shorten
 from evalgate.engine.executor import Executor
 from evalgate.engine.plan import reopen_run, start_run
-from evalgate.engine.recorder import MAX_REASON, Progress
+from evalgate.engine.recorder import Progress
+from evalgate.engine.redact import redact_reason
 from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace
 from evalgate.store.database import URL_VARIABLE, StoreError, locate
@@ -77,7 +77,7 @@ class Session(ExitStack):
             executor = Executor(self.store, self.run, self._target, self._workspace, self._concurrency, on_progress)
             await executor.execute(lambda: self.store.batches(self.run))
         except (CallsStopped, StoreError) as error:
-            self.stopped = shorten(self._workspace.environment.masker.mask(str(error)), MAX_REASON)
+            self.stopped = redact_reason(str(error), self._workspace.environment.masker)
         finally:
             await self._target.close()
 

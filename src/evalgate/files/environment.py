@@ -55,7 +55,7 @@ class Environment:
         if names_a_secret(key):
             return self._hide(value)
         value = _QUERY_VALUE.sub(lambda m: f"{m[1]}={self._hide(m[2])}" if names_a_secret(m[1]) else m[0], value)
-        for _, secret in list(find_secrets(value)):
+        for _, secret in find_secrets(value):
             value = value.replace(secret, self._hide(secret))
         return value
 

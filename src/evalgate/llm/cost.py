@@ -1,7 +1,7 @@
 """What a model call cost."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from math import isclose
 
 from msgspec import Struct
 
@@ -27,8 +27,7 @@ def listed_price(provider: str, model: str) -> Pricing:
     """By the provider's price list. The cost of a model that is not on it is unknown, not zero."""
     import genai_prices
 
-    @lru_cache(maxsize=4096)
-    def cost(usage: Usage) -> float | None:
+    def cost(usage: Usage) -> float:
         tokens = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             cache_read_tokens=usage.cached_tokens,
@@ -37,7 +36,10 @@ def listed_price(provider: str, model: str) -> Pricing:
         return float(genai_prices.calc_price(tokens, model, provider_id=provider).total_price)
 
     try:
-        cost(Usage())
+        probes = Usage(1000), Usage(0, 1000), Usage(1000, cached_tokens=1000)
+        flat = Price(*(round(1000 * cost(probe), 9) for probe in probes))
     except LookupError:
         return lambda _: None
-    return cost
+    # The library takes as long as all the rest of a call, so it is asked again only if the price has tiers.
+    huge = Usage(10**7, 10**6, 10**6)
+    return flat if isclose(flat(huge), cost(huge)) else cost

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from evalgate.core.codec import encode
-from evalgate.core.result import CaseResults, Result
+from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.reports.report import Report
 
 
@@ -57,5 +57,11 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
         row["reason" if result.response else "error"] = result.reason
     if report.run.simulated:
         row["simulated"] = True
-    row["scores"], row["checks"] = result.scores, result.checks
+    row["scores"], row["checks"] = result.scores, list(map(_check_row, result.checks))
+    return row
+
+
+def _check_row(check: CheckResult) -> dict[str, Any]:
+    row = asdict(check)
+    del row["step"]
     return row

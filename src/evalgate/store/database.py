@@ -102,6 +102,7 @@ def _sqlite(url: URL) -> Engine:
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA page_size = 16384")  # of a new store
     give_up = time.monotonic() + LOCK_WAIT
     while True:
         try:
@@ -113,6 +114,8 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = NORMAL")  # with WAL, a killed process loses no commit
+    connection.execute("PRAGMA cache_size = -16384")  # KiB
+    connection.execute("PRAGMA wal_autocheckpoint = 4096")  # pages; each checkpoint waits for the disk
 
 
 def _postgres(url: URL) -> Engine:

@@ -1,22 +1,24 @@
 """Reading and writing one project's runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import msgspec
-from sqlalchemy import URL, ColumnElement, Table, and_, bindparam, func, select
+from sqlalchemy import URL, Executable
 
 from evalgate.core.case import Case
 from evalgate.core.codec import digest, encode
 from evalgate.core.result import Result
 from evalgate.core.run import Batch, Run
 from evalgate.core.summary import Summary
-from evalgate.store import tables
+from evalgate.store import queries, tables
 from evalgate.store.database import Database, StoreError
 from evalgate.store.schema import ensure_current
 
 DEFAULT_PROJECT = "default"
 LATEST = "latest"
+BATCHES_AT_ONCE = 20  # in a transaction: few enough that other runs never wait long
 
 _CASE = msgspec.json.Decoder(Case)
 _RESULT = msgspec.json.Decoder(Result)
@@ -55,15 +57,6 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def _ours(self, table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-        return and_(table.c.project_id == self._project, *conditions)
-
-    def _fetch(self, query: Any, **values: Any) -> Sequence[Any]:
-        with self._database.reading() as connection:
-            return connection.execute(query, values).all()
-
-    # Writing
-
     def add_prompt(self, text: str) -> str:
         """Returns its hash, which is its version."""
         body = text.encode()
@@ -71,56 +64,49 @@ class Store:
             self._database.upsert(connection, tables.prompts, [(self._project, digest(body), body)])
         return digest(body)
 
-    def add_batch(self, run_id: str, batch: Batch, cases: Sequence[bytes]) -> None:
-        """Store planned work, with the encoded case of each entry."""
-        body = encode(batch)
-        # In one order, so that two runs that share cases cannot deadlock.
-        rows = sorted((self._project, entry.hash, case) for entry, case in zip(batch.cases, cases, strict=True))
-        with self._database.writing() as connection:
-            self._database.upsert(connection, tables.cases, rows)
-            row = (self._project, run_id, batch.number, _signed(run_id, body), body)
-            self._database.upsert(connection, tables.batches, [row])
+    def add_batches(self, run_id: str, planned: Iterator[tuple[Batch, list[bytes]]]) -> None:
+        """Store planned work. Each batch comes with the encoded case of each of its entries."""
+        while group := list(islice(planned, BATCHES_AT_ONCE)):
+            cases, batches = [], []
+            for batch, bodies in group:
+                cases += [(self._project, entry.hash, body) for entry, body in zip(batch.cases, bodies, strict=True)]
+                plan = encode(batch)
+                batches.append((self._project, run_id, batch.number, digest(run_id.encode() + plan), plan))
+            cases.sort(key=lambda row: row[1])  # in one order, two runs that share cases cannot deadlock
+            with self._database.writing() as connection:
+                self._database.upsert(connection, tables.cases, cases)
+                self._database.upsert(connection, tables.batches, batches)
 
     def add_run(self, run: Run) -> None:
         """Do this after its first round is stored, so that no run is ever seen with half a plan."""
         snapshot = encode(run)
-        insert = tables.runs.insert().values(
-            project_id=self._project,
-            id=run.id,
-            suite=run.suite,
-            target=run.target_name,
-            created_at=run.created_at,
-            digest=_signed(run.id, snapshot),
-            snapshot=snapshot,
-        )
+        row = {"id": run.id, "suite": run.suite, "target": run.target_name, "created_at": run.created_at}
+        row |= {"project_id": self._project, "digest": digest(run.id.encode() + snapshot), "snapshot": snapshot}
         with self._database.writing() as connection:
-            connection.execute(insert)
+            connection.execute(tables.runs.insert(), row)
 
-    def add_results(self, run_id: str, results: Sequence[tuple[int, Result, bytes]]) -> None:
-        """Each is a case's position, a result, and that result encoded. It replaces any with its key."""
-        rows = [
-            (self._project, run_id, position, r.sample, *_index_of(r), _signed(run_id, evidence), evidence)
-            for position, r, evidence in results
-        ]
+    def add_results(self, run_id: str, results: Iterable[tuple[int, Result]]) -> None:
+        """Each comes with its case's position, and replaces any result with its key."""
+        rows, salt = [], run_id.encode()
+        for position, result in results:
+            evidence = encode(result)
+            key = self._project, run_id, position, result.sample
+            rows.append(key + _index_of(result) + (digest(salt + evidence), evidence))
         with self._database.writing() as connection:
             self._database.upsert(connection, tables.results, rows)
 
     def set_summary(self, run_id: str, summary: Summary | None) -> None:
-        update = tables.runs.update().where(self._ours(tables.runs, tables.runs.c.id == run_id))
+        values = {"verdict": summary and summary.verdict, "summary": summary and encode(summary)}
         with self._database.writing() as connection:
-            connection.execute(update.values(verdict=summary and summary.verdict, summary=summary and encode(summary)))
+            connection.execute(queries.UPDATE_RUN, {"project": self._project, "run": run_id, **values})
 
-    # Reading
-
-    def _newest(self, limit: int, *conditions: ColumnElement[bool]) -> Sequence[Any]:
-        runs = tables.runs
-        return self._fetch(
-            select(runs).where(self._ours(runs, *conditions)).order_by(runs.c.created_at.desc()).limit(limit)
-        )
+    def _fetch(self, query: Executable, **values: Any) -> Sequence[Any]:
+        with self._database.reading() as connection:
+            return connection.execute(query, {"project": self._project, **values}).all()
 
     def runs(self, limit: int) -> Iterator[StoredRun | Damaged]:
         """The newest first."""
-        for row in self._newest(limit):
+        for row in self._fetch(queries.newest_runs(limit)):
             try:
                 yield _stored_run(row)
             except Damaged as error:
@@ -128,12 +114,8 @@ class Store:
 
     def run(self, name: str, suite: str | None = None, target: str | None = None) -> StoredRun:
         """The run whose id starts with `name`, or the "latest" of that suite and target."""
-        runs = tables.runs.c
-        if name == LATEST:
-            narrowed = [column == value for column, value in ((runs.suite, suite), (runs.target, target)) if value]
-            rows = self._newest(1, *narrowed)
-        else:
-            rows = self._newest(2, runs.id.startswith(name, autoescape=True))
+        query = queries.newest_runs(1, suite, target) if name == LATEST else queries.newest_runs(2, prefix=name)
+        rows = self._fetch(query)
         if len(rows) != 1:
             cause = "More than one run starts with" if rows else "No stored run matches"
             raise StoreError(f'{cause} "{name}". List them with: evalgate runs')
@@ -142,21 +124,17 @@ class Store:
     def prompt(self, run: Run) -> str | None:
         if run.prompt is None:
             return None
-        prompts = tables.prompts
-        rows = self._fetch(select(prompts.c.body).where(self._ours(prompts, prompts.c.hash == run.prompt)))
-        if not rows or not _matches(rows[0].body, run.prompt):
+        rows = self._fetch(queries.PROMPT, hash=run.prompt)
+        if not rows or not _is_intact(rows[0].body, run.prompt):
             raise Damaged(f"The prompt of run {run.id} was edited or removed.")
         return str(rows[0].body.decode())
 
     def batches(self, run: Run) -> Iterator[Batch]:
         """The whole plan, in order."""
-        batches = tables.batches
-        wanted = self._ours(batches, batches.c.run_id == run.id, batches.c.number >= bindparam("start"))
-        query = select(batches).where(wanted).order_by(batches.c.number).limit(32)
         number = cases = 0
-        while rows := self._fetch(query, start=number):
+        while rows := self._fetch(queries.BATCHES, run=run.id, start=number):
             for row in rows:
-                if not _matches(row.body, row.digest, run.id):
+                if not _is_intact(row.body, row.digest, run.id.encode()):
                     raise Damaged(f"The plan of run {run.id} was edited.")
                 batch = msgspec.json.decode(row.body, type=Batch)
                 if batch.number != number:
@@ -168,50 +146,41 @@ class Store:
 
     def cases(self, batch: Batch) -> list[Case]:
         """The case of each entry."""
-        cases = tables.cases
-        query = select(cases.c.hash, cases.c.body).where(self._ours(cases, cases.c.hash.in_(bindparam("hashes"))))
-        bodies: dict[str, bytes] = dict(self._fetch(query, hashes=[entry.hash for entry in batch.cases]))
-        for entry in batch.cases:
-            if not _matches(bodies.get(entry.hash), entry.hash):
-                raise Damaged(f'The stored case "{entry.id}" was edited or removed.')
-        return [_CASE.decode(bodies[entry.hash]) for entry in batch.cases]
+        rows = self._fetch(queries.CASES, hashes=[entry.hash for entry in batch.cases])
+        intact = {name: _CASE.decode(body) for name, body in rows if _is_intact(body, name)}
+        if lost := [entry.id for entry in batch.cases if entry.hash not in intact]:
+            raise Damaged(f'The stored case "{lost[0]}" was edited or removed.')
+        return [intact[entry.hash] for entry in batch.cases]
 
     def results(self, run_id: str, batch: Batch, *, only_erred: bool = False) -> Found:
-        c = tables.results.c
-        in_batch = c.run_id == run_id, c.position.between(batch.cases[0].position, batch.cases[-1].position)
-        query = select(c.position, c.sample, c.digest, c.evidence, c.case_id, c.purpose, c.status, c.score, c.erred)
-        query = query.where(self._ours(tables.results, *in_batch, *([c.erred] if only_erred else [])))
+        query = queries.ERRED_RESULTS if only_erred else queries.RESULTS
         ids = {entry.position: entry.id for entry in batch.cases}
-        found = Found({}, set())
-        for position, sample, signature, evidence, *index in self._fetch(query):
-            result = _RESULT.decode(evidence) if _matches(evidence, signature, run_id) else None
-            if result and (result.id, result.sample) == (ids.get(position), sample) and _index_of(result) == index:
-                found.intact[position, sample] = result
+        found, salt = Found({}, set()), run_id.encode()
+        for row in map(tuple, self._fetch(query, run=run_id, first=min(ids), last=max(ids))):
+            key, index, signature, evidence = row[:2], row[2:-2], row[-2], row[-1]
+            result = _RESULT.decode(evidence) if _is_intact(evidence, signature, salt) else None
+            if result and result.id == ids.get(key[0]) and result.sample == key[1] and _index_of(result) == index:
+                found.intact[key] = result
             else:
-                found.edited.add((position, sample))
+                found.edited.add(key)
         return found
 
     def count_results(self, run_id: str) -> int:
-        results = tables.results
-        return int(self._fetch(select(func.count()).where(self._ours(results, results.c.run_id == run_id)))[0][0])
+        return int(self._fetch(queries.COUNT_RESULTS, run=run_id)[0][0])
 
 
-def _index_of(result: Result) -> list[Any]:
+def _index_of(result: Result) -> tuple[Any, ...]:
     """The columns that repeat a result's evidence, for queries."""
-    return [result.id, result.purpose, result.status, result.score, result.erred]
+    return result.id, result.purpose, result.status, result.score, result.status != "passed" and result.erred
 
 
-def _signed(run_id: str, body: bytes) -> str:
-    """A digest that also changes if the row is copied from another run."""
-    return digest(run_id.encode() + body)
-
-
-def _matches(body: object, signature: str, run_id: str = "") -> bool:
-    return isinstance(body, bytes) and _signed(run_id, body) == signature
+def _is_intact(body: object, signature: str, salt: bytes = b"") -> bool:
+    """The salt is the run's id, so that a row copied from another run is not intact."""
+    return type(body) is bytes and digest(salt + body) == signature
 
 
 def _stored_run(row: Any) -> StoredRun:
-    if not _matches(row.snapshot, row.digest, row.id):
+    if not _is_intact(row.snapshot, row.digest, row.id.encode()):
         raise Damaged(f"The snapshot of run {row.id} was edited.")
     try:
         summary = None if row.summary is None else msgspec.json.decode(row.summary, type=Summary)

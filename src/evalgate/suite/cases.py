@@ -14,6 +14,7 @@ from evalgate.suite.format import WrittenCase
 from evalgate.suite.sources import Entry
 
 MAX_ID = 200
+RECENT_CHECKS = 1000
 KEYWORDS = ("expected_keywords", "forbidden_keywords")
 
 
@@ -22,6 +23,7 @@ class CaseReader:
         self._workspace = workspace
         self._needs_input = needs_input
         self._places: dict[str, tuple[str, int | None]] = {}  # where each id was first seen
+        self._recent_checks: dict[str, Spec] = {}  # by how they were written, since cases repeat them
         self._copies: dict[str, int] = {}  # how many cases have had each derived id
 
     def read(self, entry: Entry) -> Case | None:
@@ -71,12 +73,18 @@ class CaseReader:
         return [] if written is None else [self._check(written, errors, ("checks",))]
 
     def _check(self, written: Any, errors: list[Invalid], path: tuple[str | int, ...]) -> Spec:
+        key = repr(written)
+        if spec := self._recent_checks.get(key):
+            return spec
         try:
             spec = read_check(written, self._workspace)
             validate(spec.kind, CHECKS.build(spec), self._workspace)
         except Invalid as error:
             errors.append(error.under(*path))
             return Spec("", {})
+        if len(self._recent_checks) == RECENT_CHECKS:
+            self._recent_checks.clear()
+        self._recent_checks[key] = spec
         return spec
 
     def _conversation(self, written: WrittenCase) -> tuple[tuple[Message, ...], str]:

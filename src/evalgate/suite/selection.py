@@ -22,7 +22,7 @@ class Selector:
     def takes(self, case: Case) -> bool:
         if not self._wanted:
             return True
-        has = {
+        has: dict[str, list[str]] = {
             "id": [case.id],
             "tag": list(map(fold, case.tags)),
             "category": [case.category],

@@ -1,7 +1,7 @@
 """From a case to the request that a target is given."""
 
-import os
 from collections.abc import Collection
+from random import Random
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ class Requests:
         self._prompt = prompt
         self._template = Template(prompt)
         self._withheld = withheld
+        self._random = Random()  # our own, so that a target that seeds the shared one repeats no id
         self.variables = self._template.names
 
     def __call__(self, case: Case, sample: int = 0) -> Request:
@@ -23,7 +24,7 @@ class Requests:
         if case.columns:
             given = {name: value for name, value in case.columns.items() if name not in self._withheld} | given
         messages = [*case.messages, {"role": "user", "content": case.input}]
-        session_id = os.urandom(16).hex()
+        session_id = f"{self._random.getrandbits(128):032x}"
         request = Request(case.id, case.input, given, list(case.context), self._prompt, messages, session_id, sample)
         if self._template.is_constant:
             return request

@@ -1,0 +1,80 @@
+"""What the benchmarks share: the cases, the mock server, and timing a whole process."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from urllib.request import urlopen
+
+HERE = Path(__file__).parent
+EVALGATE = str(Path(sys.executable).with_name("evalgate"))
+MODEL = "gpt-4o-mini"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    code: int
+    printed: str
+
+
+def question(number: int) -> str:
+    return f"I received order ORD-{number:05} last week. Can I still send it back?"
+
+
+def case(number: int) -> dict:
+    """Three text checks, of which one is particular to the case."""
+    return {
+        "id": f"case-{number}",
+        "input": question(number),
+        "expected_keywords": [f"ORD-{number:05}"],
+        "forbidden_keywords": ["guaranteed"],
+        "checks": [{"regex": r"\d+ days"}],
+    }
+
+
+def write_jsonl(path: Path, rows) -> None:
+    with path.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+@contextmanager
+def mock_server() -> Iterator[str]:
+    with subprocess.Popen([sys.executable, HERE / "mock_server.py"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f"http://127.0.0.1:{server.stdout.readline().strip()}"
+        finally:
+            server.terminate()
+
+
+def server_stats(url: str) -> dict:
+    with urlopen(f"{url}/stats") as reply:
+        return json.load(reply)
+
+
+def time_process(command: list, folder: Path, env: dict | None = None) -> Timing:
+    with (folder / "printed.txt").open("w+") as printed:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | (env or {}), stdin=subprocess.DEVNULL, stdout=printed, stderr=printed
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        printed.seek(0)
+        return Timing(seconds, usage.ru_maxrss / 1024, process.returncode, printed.read())
+
+
+def median_of(measure: Callable[[], Timing], repeats: int) -> Timing:
+    """The median of `repeats` runs. A run of over 20 s is made once."""
+    timings = [measure()]
+    while len(timings) < repeats and timings[0].seconds < 20:
+        timings.append(measure())
+    middle = statistics.median_low(timing.seconds for timing in timings)
+    return next(timing for timing in timings if timing.seconds == middle)

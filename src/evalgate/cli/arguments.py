@@ -1,0 +1,82 @@
+"""The commands and their arguments."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from evalgate.cli import run, stored
+from evalgate.core.version import VERSION
+
+
+def build_parser() -> ArgumentParser:
+    about = "Decide whether a prompt, model or agent change may be released."
+    parser = ArgumentParser("evalgate", description=about)
+    parser.add_argument("--version", action="version", version=VERSION)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(function: Callable[[Namespace], int], *declarations: Callable[[ArgumentParser], None]) -> None:
+        text = function.__doc__ or ""
+        command = commands.add_parser(function.__name__, help=text.split("\n")[0], description=text, allow_abbrev=False)
+        command.set_defaults(command=function)
+        for declare in declarations:
+            declare(command)
+
+    add(run.run, _path, _running, _filters, _files, _json)
+    add(stored.runs, _path, _listing, _json)
+    add(stored.show, _run, _path, _showing, _json)
+    add(stored.report, _run, _path, _files)
+    add(stored.verify, _run, _path, _json)
+    add(run.schema)
+    return parser
+
+
+def _path(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "path", metavar="PATH", nargs="?", type=Path, default=Path(), help="a suite file, or its folder"
+    )
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help='a run\'s id, the start of one, or "latest"')
+
+
+def _running(parser: ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="NAME", help="by default, the suite's first")
+    parser.add_argument("--samples", metavar="K", type=_count, help="samples of each case")
+    parser.add_argument("--concurrency", metavar="N", type=_count, help="calls at once")
+    parser.add_argument(
+        "--resume", metavar="RUN", nargs="?", const="latest", help="finish a run; by default, the latest"
+    )
+
+
+def _filters(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("filters", "Each can be repeated. A filtered run cannot ship.")
+    for name, plural in (("id", "ids"), ("tag", "tags"), ("category", "categories"), ("priority", "priorities")):
+        about = f"only cases with this {name}"
+        group.add_argument(f"--{name}", dest=plural, metavar=name.upper(), action="append", default=[], help=about)
+
+
+def _files(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("report files")
+    group.add_argument("--out", metavar="DIR", type=Path, help="write the five report files here")
+    group.add_argument("--per-case", action="store_true", help="also a JSON and a Markdown file for each case")
+    group.add_argument("--csv", action="store_true", help="also results.csv")
+
+
+def _listing(parser: ArgumentParser) -> None:
+    parser.add_argument("--limit", metavar="N", type=_count, default=20, help="how many to list; by default, 20")
+
+
+def _showing(parser: ArgumentParser) -> None:
+    parser.add_argument("--case", metavar="ID", help="show all the evidence of this case")
+    parser.add_argument("--failures", action="store_true", help="list every case that did not pass")
+
+
+def _json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, and nothing else, on standard output")
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal() or int(word) < 1:
+        raise ArgumentTypeError(f'"{word}" is not a whole number above 0')
+    return int(word)
