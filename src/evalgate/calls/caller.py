@@ -35,8 +35,10 @@ class Reply(Struct, Generic[T], frozen=True, gc=False):
 class Caller:
     """Makes all the calls to one service, under one set of limits."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, on_wait: Callable[[], None] = lambda: None) -> None:
+        """`on_wait` is told when a call gives up its slot for a while."""
         self._limits = limits
+        self._on_wait = on_wait
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._pacer = Pacer(limits.per_second)
         self._in_flight = 0
@@ -70,6 +72,7 @@ class Caller:
                             break
                     retries += 1
                     await asyncio.sleep(wait)  # keeping the slot eases the load on a failing server
+            self._on_wait()
             await asyncio.sleep(wait)  # without the slot, so that a 429 delays this request alone
 
     async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A, attempt: int) -> Reply[T]:

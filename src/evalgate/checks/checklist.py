@@ -60,9 +60,13 @@ class SuiteCheck:
         return check
 
 
-def steps_for(case: Case, suite_checks: Sequence[SuiteCheck]) -> list[Step]:
-    steps = [Step(i, spec.kind, CHECKS.build(spec), case.category) for i, spec in enumerate(case.checks)]
-    for suite_check in suite_checks:
-        if (check := suite_check.for_case(case)) is not None:
-            steps.append(Step(len(steps), suite_check.kind, check, case.category))
-    return steps
+class Checklist:
+    def __init__(self, suite_checks: Sequence[Spec], workspace: Workspace) -> None:
+        self._suite_checks = [SuiteCheck(spec, workspace) for spec in suite_checks]
+
+    def steps_for(self, case: Case) -> list[Step]:
+        steps = [Step(i, spec.kind, CHECKS.build(spec), case.category) for i, spec in enumerate(case.checks)]
+        for suite_check in self._suite_checks:
+            if (check := suite_check.for_case(case)) is not None:
+                steps.append(Step(len(steps), suite_check.kind, check, case.category))
+        return steps

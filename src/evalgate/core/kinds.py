@@ -34,9 +34,7 @@ class Kinds(Generic[T]):
         return {entry.name: entry.value for entry in entry_points(group=f"evalgate.{self.noun}s")}
 
     def __getitem__(self, kind: str) -> type[T]:
-        if kind not in self._classes:
-            self._classes[kind] = self._load(kind)
-        return self._classes[kind]
+        return self._classes.get(kind) or self._classes.setdefault(kind, self._load(kind))
 
     def _load(self, kind: str) -> type[T]:
         location = self.built_in.get(kind) or self.plugins.get(kind)

@@ -6,16 +6,15 @@ from contextlib import suppress
 from time import monotonic
 
 from evalgate.calls.errors import CallsStopped
-from evalgate.checks.checklist import SuiteCheck, steps_for
+from evalgate.checks.checklist import Checklist
 from evalgate.core.run import Batch, Run
 from evalgate.engine.recorder import WRITE_EVERY, Progress, Recorder
 from evalgate.engine.sampler import Job, Sampler
+from evalgate.engine.workers import Workers
 from evalgate.files.workspace import Workspace
 from evalgate.store.store import Store
 from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
-
-SPARE_WORKERS = 512  # so that requests that wait out a 429 leave no slot idle
 
 
 class Executor:
@@ -31,11 +30,18 @@ class Executor:
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self._store, self._run = store, run
-        self._suite_checks = [SuiteCheck(spec, workspace) for spec in run.checks]
+        self._checklist = Checklist(run.checks, workspace)
         self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress)
-        requests = Requests(store.prompt(run), frozenset(run.withheld))
-        self._sampler = Sampler(target, requests, run.policy, workspace, concurrency, self._recorder.add)
-        self._workers = min(concurrency + SPARE_WORKERS, run.results)
+        self._workers = Workers(1 if target.instant else min(concurrency, run.results))
+        self._sampler = Sampler(
+            target,
+            Requests(store.prompt(run), frozenset(run.withheld)),
+            run.policy,
+            workspace,
+            concurrency,
+            keep=self._recorder.add,
+            on_wait=self._workers.add_spare,
+        )
         self._any_erred = False
         self._next_pause = 0.0
 
@@ -59,26 +65,20 @@ class Executor:
                 self._any_erred |= any(result.erred for result in stored.values())
             if len(stored) == (0 if again else sum(entry.samples for entry in batch.cases)):
                 continue
-            jobs = []
             for entry, case in zip(batch.cases, self._store.cases(batch), strict=True):
                 steps = None
                 for sample in range(entry.first_sample, entry.first_sample + entry.samples):
                     earlier = stored.get((entry.position, sample))
                     if (earlier is not None) == again:
-                        steps = steps or steps_for(case, self._suite_checks)
-                        jobs.append(Job(entry.position, case, sample, steps, earlier))
-            yield from jobs
+                        steps = steps or self._checklist.steps_for(case)
+                        yield Job(entry.position, case, sample, steps, earlier)
 
     async def _work_through(self, jobs: Iterator[Job]) -> None:
-        """Workers draw from one stream of jobs, so no batch waits for the end of another."""
-        workers = [asyncio.create_task(self._work(jobs)) for _ in range(self._workers)]
+        """All workers draw from one stream of jobs, so no batch waits for the end of another."""
         try:
-            await asyncio.gather(*workers)
+            await self._workers.run(lambda: self._work(jobs))
         finally:
-            for worker in workers:
-                worker.cancel()
             self._recorder.write()
-            await asyncio.wait(workers, timeout=5)
 
     async def _work(self, jobs: Iterator[Job]) -> None:
         counts = self._recorder.counts

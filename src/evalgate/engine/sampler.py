@@ -41,12 +41,13 @@ class Sampler:
         workspace: Workspace,
         concurrency: int,
         keep: Callable[[int, Result], None],
+        on_wait: Callable[[], None],
     ) -> None:
-        """`keep` stores a response before its slow checks start."""
+        """`keep` stores a response before its slow checks start. `on_wait` is told of a wait outside a call."""
         self._target, self._requests, self._policy, self._workspace = target, requests, policy, workspace
-        self._keep = keep
+        self._keep, self._on_wait = keep, on_wait
         self._check_slots = asyncio.Semaphore(concurrency)
-        self.caller = Caller(target.limits(concurrency))
+        self.caller = Caller(target.limits(concurrency), on_wait)
 
     async def sample(self, job: Job) -> Result:
         earlier = job.earlier
@@ -96,6 +97,8 @@ class Sampler:
         if slow:
             so_far = [*done, *(step.error("the run ended before this check did") for step in slow)]
             self._keep(job.position, score_sample(job.case, job.sample, response, so_far, self._policy, calls))
+            if not self._check_slots.locked():
+                self._on_wait()
             async with self._check_slots:
                 for step in slow:
                     done += await step.run_async(subject)
