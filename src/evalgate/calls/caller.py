@@ -15,7 +15,8 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 STOP_AFTER = 10  # calls in a row that end in a general fault
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0  # seconds
+LONGEST_THROTTLED = 1.0  # after a 429 with no Retry-After; it is the pacer that spares the server
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -76,8 +77,8 @@ class Caller:
             await asyncio.sleep(wait)  # without the slot, so that a 429 delays this request alone
 
     async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A, attempt: int) -> Reply[T]:
-        if self._pacer.is_pacing and self._faults_in_a_row < STOP_AFTER:
-            await self._pacer.wait()
+        if self._faults_in_a_row < STOP_AFTER:
+            await self._pacer.start()
         while self._faults_in_a_row >= STOP_AFTER:
             if not self._in_flight:
                 raise CallsStopped(f"{STOP_AFTER} calls in a row failed. The last: {self._last_fault}")
@@ -98,19 +99,20 @@ class Caller:
 
     def _wait_or_give_up(self, error: CallError, attempts: int, retries: int, first_failure: float) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
-        backoff = min(FIRST_BACKOFF * 2 ** min(attempts - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
-        wait = error.retry_after or backoff
+        throttled = error.fault is Fault.THROTTLED
+        longest = LONGEST_THROTTLED if throttled else LONGEST_BACKOFF
+        wait = error.retry_after or min(FIRST_BACKOFF * 2 ** min(attempts - 1, 10), longest) * random.uniform(0.5, 1)
         # While other requests are being accepted, this one's turn will come.
         deadline = max(first_failure, self._last_success or 0) + self._limits.retry_for
         in_time = monotonic() + wait <= deadline
-        if error.fault is Fault.THROTTLED:
+        if throttled:
             self._pacer.throttled()
-        if in_time and (error.fault is Fault.THROTTLED or (error.fault.retried and retries < self._limits.retries)):
+        if in_time and (throttled or (error.fault.retried and retries < self._limits.retries)):
             return wait
         if error.retry_after and not in_time:
             error.args = (f"{error} (it asks for a wait of {error.retry_after:,.0f} s, which is past retry_for)",)
         error.attempts = attempts
-        if error.fault.general:
+        if error.fault.is_general(self._last_success is not None):
             self._faults_in_a_row += 1
             self._last_fault = error
         else:

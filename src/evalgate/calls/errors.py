@@ -16,21 +16,21 @@ class Fault(Enum):
     TIMEOUT = auto()
     UNAVAILABLE = auto()  # the server, or a gateway, says that it is down
     UNREACHABLE = auto()
-    REFUSED = auto()  # a wrong key, address or model, or no credit
+    REFUSED = auto()  # a wrong key, or no credit
+    DECLINED = auto()  # a wrong address or model if no call succeeds; otherwise a firewall, say
 
     @property
     def retried(self) -> bool:
         return self in (Fault.PASSING, Fault.UNAVAILABLE, Fault.UNREACHABLE)
 
     @property
-    def general(self) -> bool:
-        """Whether other requests are likely to meet it too."""
-        return self not in (Fault.REQUEST, Fault.PASSING)
-
-    @property
     def of_setup(self) -> bool:
-        """Whether the user's set-up is the likely cause."""
-        return self in (Fault.UNREACHABLE, Fault.REFUSED)
+        """Whether the user's set-up is the likely cause, when no call succeeds."""
+        return self in (Fault.UNREACHABLE, Fault.REFUSED, Fault.DECLINED)
+
+    def is_general(self, any_succeeded: bool) -> bool:
+        """Whether other requests are likely to meet it too."""
+        return not any_succeeded if self is Fault.DECLINED else self not in (Fault.REQUEST, Fault.PASSING)
 
 
 class CallError(Exception):
@@ -49,8 +49,10 @@ class CallsStopped(EvalGateError):
 
 def status_error(status: int, message: str, headers: Mapping[str, str]) -> CallError:
     """The error for an HTTP status that is not a success."""
-    if status in (401, 402, 403, 404, 405, 407) or 300 <= status < 400:
+    if status in (401, 402, 407):
         return CallError(message, Fault.REFUSED)
+    if status in (403, 404, 405) or 300 <= status < 400:
+        return CallError(message, Fault.DECLINED)
     if status == 429:  # OpenAI also answers 429 when the credit is spent, which waiting does not cure
         fault = Fault.REFUSED if "insufficient_quota" in message else Fault.THROTTLED
     elif status in (502, 503, 504, 529):

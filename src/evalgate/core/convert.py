@@ -9,11 +9,12 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from math import isfinite
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import inspect
 
+from evalgate.core.case import Dimension, OnFail, Priority
 from evalgate.core.dates import read_date
 from evalgate.core.errors import Invalid, either, unknown
 from evalgate.core.text import fold, plain_name, shorten
@@ -24,6 +25,8 @@ Shaper = Callable[[Any], Any]
 MAX_DEPTH = 64
 TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep."
 
+# msgspec sorts a Literal's values, and a message should keep their order.
+_IN_ORDER = {frozenset(get_args(choices)): get_args(choices) for choices in (Dimension, Priority, OnFail)}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "on", "x", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 
@@ -104,9 +107,9 @@ def _compile(info: inspect.Type, name: str) -> Shaper:
         case inspect.DateType():
             return lambda value: read_date(_text(name, value)).isoformat()
         case inspect.LiteralType():
-            return partial(_choice, name, info.values)
+            return partial(_choice, name, _IN_ORDER.get(frozenset(info.values), info.values))
         case inspect.ListType() | inspect.VarTupleType():
-            return partial(_items, _compile(info.item_type, name))
+            return partial(_items, _compile(info.item_type, re.sub("ies$", "y", name)))
         case inspect.DictType():
             return partial(_entries, name, _compile(info.key_type, "key"), _compile(info.value_type, name))
         case inspect.StructType():

@@ -24,7 +24,7 @@ class Kinds(Generic[T]):
     def __init__(self, noun: str, base: type[T], built_in: dict[str, str]) -> None:
         self.noun = noun
         self.built_in = built_in
-        self._base = base
+        self.base = base
         self._classes: dict[str, type[T]] = {}
 
     @cached_property
@@ -44,14 +44,14 @@ class Kinds(Generic[T]):
             cls = resolve_name(location)
         except Exception as error:
             raise Invalid(f'the {self.noun} "{kind}" could not be loaded: {describe(error)}') from None
-        if not (isinstance(cls, type) and issubclass(cls, self._base)):
-            raise Invalid(f'the {self.noun} "{kind}" ({location}) must subclass {self._base.__name__}.')
+        if not (isinstance(cls, type) and issubclass(cls, self.base)):
+            raise Invalid(f'the {self.noun} "{kind}" ({location}) must subclass {self.base.__name__}.')
         return cls
 
     def main_field(self, kind: str) -> str | None:
         """The option that a bare value sets."""
         first = self[kind].__struct_fields__[0]
-        return None if first in self._base.__struct_fields__ else first
+        return None if first in self.base.__struct_fields__ else first
 
     def read(self, written: Any) -> Spec:
         """From what a user wrote to the form that is stored. Raises Invalid."""
@@ -79,13 +79,13 @@ class Kinds(Generic[T]):
             if key in self.built_in:
                 return key, key
             kind = plain_name(key)
-            if kind in self._base.__struct_fields__:
+            if kind in self.base.__struct_fields__:
                 continue
             if key in self.plugins:
                 return key, key
             if kind in self.built_in:
                 return key, kind
-        key = next((key for key in written if key not in self._base.__struct_fields__), "")
+        key = next((key for key in written if key not in self.base.__struct_fields__), "")
         known = self.built_in | self.plugins
         if key:
             raise Invalid(unknown(self.noun, key, known), key)

@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module, invalidate_caches
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from threading import RLock
 from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
 from evalgate.core.errors import Invalid, describe, nearest
+
+_IMPORTING = RLock()
+_LIVE: set["UserCode"] = set()
 
 
 class UserCode:
@@ -19,8 +23,8 @@ class UserCode:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._modules: dict[str, ModuleType] = {}
-        self._search_path: list[str] = []
-        self._already_loaded = set(sys.modules)
+        self._search_path: list[Path] = []
+        self._already_loaded: set[str] = set()
         self._files: set[Path] = set()
 
     def function(self, reference: str) -> Callable[..., Any]:
@@ -44,8 +48,22 @@ class UserCode:
         path = self._root / source
         if source.endswith(".py") and not path.is_file():
             raise Invalid(f"there is no file {source} beside the suite.")
+        with _IMPORTING:
+            self._make_way()
+            return self._import_afresh(source, path)
+
+    def _make_way(self) -> None:
+        """Another suite that runs in this process may have modules of the same names."""
+        for other in _LIVE:
+            if other._root != self._root:
+                other._drop_modules()
+        if self not in _LIVE:
+            self._already_loaded = set(sys.modules)
+            _LIVE.add(self)
         self._search(self._root)
         invalidate_caches()
+
+    def _import_afresh(self, source: str, path: Path) -> ModuleType:
         # Python trusts cached bytecode after an edit of the same size in the same second.
         wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         before = set(sys.modules)
@@ -77,23 +95,27 @@ class UserCode:
         return module
 
     def _search(self, folder: Path) -> None:
-        if str(folder) not in self._search_path:
-            self._search_path.append(str(folder))
-            sys.path.insert(0, str(folder))
+        self._search_path.append(folder)
+        sys.path.insert(0, str(folder))
 
     def files(self) -> set[Path]:
         """The source files that were imported, and those near them that a function might import later."""
         return {file for folder in {path.parent for path in self._files} for file in sources_in(folder)}
 
+    def _drop_modules(self) -> None:
+        for name, file in list(_users_modules(set(sys.modules) - self._already_loaded)):
+            if any(map(file.is_relative_to, self._search_path)):
+                del sys.modules[name]
+
     def forget(self) -> None:
-        if not self._search_path:
+        if self not in _LIVE:
             return
-        for name, _ in list(_users_modules(set(sys.modules) - self._already_loaded)):
-            del sys.modules[name]
-        for folder in self._search_path:
-            if folder in sys.path:
-                sys.path.remove(folder)
-        self._search_path.clear()
+        with _IMPORTING:
+            _LIVE.remove(self)
+            self._drop_modules()
+            for folder in map(str, self._search_path):
+                if folder in sys.path:
+                    sys.path.remove(folder)
 
 
 def sources_in(folder: Path, suffix: str = ".py") -> Iterator[Path]:

@@ -15,6 +15,8 @@ from evalgate.files.text import MAX_ROW, MB, mistake_in, open_text
 HEADER_WITHIN = 50  # rows
 MAX_WORKBOOK = 512 * MB  # unpacked
 
+_SPACE_AFTER_QUOTE = re.compile(r'(?<=[^",;\t|])" +$')
+
 Cells = tuple[int, list[str]]  # a row, after its line number
 
 
@@ -65,7 +67,7 @@ class _BrokenRow(Exception):
 def _stream(path: Path, separator: str, first: int) -> Iterator[Cells]:
     with open_text(path) as file:
         # Strict, since an unclosed quote would otherwise swallow the rows after it.
-        lines = (line.rstrip(" \n") + "\n" if line.endswith(" \n") else line for line in file)
+        lines = (_SPACE_AFTER_QUOTE.sub('"', line) if line.endswith(" \n") else line for line in file)
         try:
             yield from _split(islice(lines, first - 1, None), separator, strict=True, first=first)
         except _BrokenRow as error:
@@ -90,7 +92,7 @@ def read_workbook(path: Path, known: Collection[str], sheet: str | None) -> Tabl
             names = [name for name in book.sheet_names if not sheet or plain_name(name) == plain_name(sheet)]
             if not names:
                 raise mistake_in(path, None, f'there is no sheet "{sheet}". Use {either(book.sheet_names)}.')
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
     except (OSError, BadZipFile, CalamineError) as error:
         raise mistake_in(path, None, f"cannot read the workbook: {describe(error)}.") from None
 
@@ -105,8 +107,22 @@ def read_workbook(path: Path, known: Collection[str], sheet: str | None) -> Tabl
 
 
 def _cells(sheet: Any) -> Iterator[Cells]:
-    for line, values in enumerate(sheet.iter_rows() if sheet.start else (), 1):
-        yield line, [value if type(value) is str else _as_shown(value) for value in values]
+    """A cell that is merged across rows counts in each of them, as it does for whoever reads the sheet."""
+    if not sheet.start:
+        return
+    continued: dict[int, list[int]] = {}  # by row, the columns that go on from the row above
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
+            continued.setdefault(row, []).append(left - sheet.start[1])
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = [value if type(value) is str else _as_shown(value) for value in values]
+        own = any(cells)
+        for column in continued.get(row, ()):
+            if 0 <= column < len(above):
+                cells[column] = above[column]
+        above = cells
+        yield row + 1, cells if own else []
 
 
 def _as_shown(value: Any) -> str:

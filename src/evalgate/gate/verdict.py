@@ -133,8 +133,8 @@ class Gate:
         if stopped:
             reasons.append(f"The run stopped early: {stopped}")
         if self._erred:
-            first = shorten(" ".join(self._first_error.split()), 200)
-            reasons.append(f"Could not evaluate {self._erred}. The first error: {first}")
+            first = f" The first error: {shorten(' '.join(self._first_error.split()), 200)}"
+            reasons.append(f"Could not evaluate {self._erred}.{'' if stopped else first}")
         if self._missing:
             reasons.append(f"Results are missing for {self._missing}.")
         if self._run.filter:

@@ -8,6 +8,7 @@ from typing import Literal
 from evalgate.core.result import NO_RESULT, CaseResults
 from evalgate.core.run import Run
 from evalgate.core.summary import VERDICT_NAMES, Summary, Verdict
+from evalgate.reports.words import problems
 
 Standing = Literal["blocks", "failed", "error", "known failure", "missing", "passed"]
 GRAVEST_FIRST: tuple[Standing, ...] = ("blocks", "failed", "error", "known failure", "missing", "passed")
@@ -31,6 +32,7 @@ class Highlights:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._kept: dict[Standing, list[CaseResults]] = {name: [] for name in GRAVEST_FIRST[:4]}
+        self._causes: set[tuple[str, ...]] = set()
         self.standings: Counter[Standing] = Counter()  # of the cases that did not pass
         self.failing_checks: Counter[str] = Counter()  # how many of those cases each one failed
 
@@ -44,6 +46,11 @@ class Highlights:
         name = standing(self._run, item)
         self.standings[name] += 1
         self.failing_checks.update({c.name for r in item.results for c in r.checks if c.status == "failed"})
+        if name == "error":  # one of each kind is enough
+            causes = tuple(str(problem) for result in item.results for problem in problems(result))
+            if causes in self._causes or len(self._causes) == self.KEPT:
+                return
+            self._causes.add(causes)
         kept = self._kept.get(name)
         if kept is not None and len(kept) < self.KEPT:
             kept.append(item)

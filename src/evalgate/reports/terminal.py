@@ -42,16 +42,17 @@ class Terminal:
     def _row(self, label: str, text: str) -> str:
         return f"  {self._paint(f'{label:<10}', 'dim')} {text}"
 
-    def report(self, report: Report, shown: int = SHOWN) -> Iterator[str]:
+    def report(self, report: Report) -> Iterator[str]:
         run, summary = report.run, report.summary
         yield f"{self._paint(safe(run.suite), 'bold')}, target {safe(run.target_name)}, run {run.id}"
         if summary.known_failures:
             yield from ("", self._paint("Known failures", "bold"))
             yield from (f"  - {_one_line(words.about_waiver(w, run), 1000)}" for w in summary.known_failures)
-        worst, more = report.highlights.worst(shown)
-        for _, item in worst:
-            yield from ("", *self.case_in_short(run, item))
-        if more:
+        worst, more = report.highlights.worst(SHOWN)
+        for name, item in worst:
+            if name != "error" or not summary.stopped:  # why it stopped is said once, with the verdict
+                yield from ("", *self.case_in_short(run, item))
+        if more and not summary.stopped:
             yield from ("", f"… and {more:,} more. List them with: evalgate show {run.id} --failures")
         yield from self._scores(summary)
         yield from ("", f"{summary.counts}; {words.average(summary)}")

@@ -11,11 +11,9 @@ from evalgate.targets import TARGETS
 
 Schema = dict[str, Any]
 
-_PLACEHOLDER = {"type": "string", "pattern": r"\$\{|\{\{"}
-
 
 def suite_schema() -> Schema:
-    definitions: dict[str, Schema] = {}
+    definitions: dict[str, Schema] = {"placeholder": {"type": "string", "pattern": r"\$\{|\{\{"}}
     suite = _describe(Settings, definitions)
     case, case_file = _describe(WrittenCase, definitions), _describe(CaseFile, definitions)
     case["properties"]["checks"] = suite["properties"]["checks"] = _one_or_many(_ref("check"))
@@ -42,11 +40,14 @@ def suite_schema() -> Schema:
 def _any_kind(kinds: Kinds[Any], definitions: dict[str, Schema]) -> Schema:
     """Each kind is its name with a value or a mapping of options, and more options beside it."""
     choices, bare = [], []
+    common = definitions[f"{kinds.noun}.any"] = _describe(kinds.base, definitions)
     for kind in kinds.built_in | kinds.plugins:
         name = f"{kinds.noun}.{kind}"
         options = definitions[name] = _describe(kinds[kind], definitions)
         if not options.pop("required", None):
             bare.append(kind)
+        for option in common["properties"]:
+            options["properties"][option] = _ref(f"{kinds.noun}.any/properties/{option}")
         main = kinds.main_field(kind)
         value = [_ref(name), *([_ref(f"{name}/properties/{main}")] if main else []), {"type": "null"}]
         beside = {option: _ref(f"{name}/properties/{option}") for option in options["properties"]}
@@ -85,7 +86,7 @@ def _as_typed(schema: Schema) -> Schema:
     if schema.get("type") == "array" and schema.get("items"):
         return {"anyOf": [schema, schema["items"]]}
     if schema.get("type") in ("integer", "number", "boolean") or "enum" in schema:
-        return {"anyOf": [schema, _PLACEHOLDER]}
+        return {"anyOf": [schema, _ref("placeholder")]}
     return schema
 
 

@@ -36,11 +36,11 @@ function sample(result, several) {
 }
 
 function row(item, index) {
-  const summary = element("summary", "", badge(item.standing), element("strong", "", item.id),
+  const summary = element("summary", "", badge(item.standing), Object.assign(element("strong", "", item.id), { title: item.id }),
     element("span", "muted", item.why || item.input), element("span", "", item.score ?? "–"));
   const details = element("details", "case", summary);
   const fill = () => details.children.length > 1 || details.append(element("div", "body",
-    element("p", "muted", `${item.id}: ${item.about}`),
+    element("p", "muted", item.about),
     ...texts({ Input: item.input, ...item.details }),
     ...item.samples.flatMap((result) => sample(result, item.samples.length > 1))));
   details.addEventListener("toggle", fill);

@@ -1,0 +1,137 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate.checks import CHECKS
+from evalgate.checks.base import Subject
+from evalgate.checks.step import Step
+from evalgate.core.case import Case
+from evalgate.core.response import Response
+from evalgate.files.workspace import Workspace
+
+ORDER = '{"total": 1.5, "ok": true, "items": [{"name": "lamp"}, {"name": "desk"}]}'
+SCHEMA = {"type": "object", "required": ["total"], "properties": {"total": {"type": "number"}}}
+KEY = "sk-" + "a1B2" * 8
+
+
+@pytest.fixture
+def grade(tmp_path):
+    workspace = Workspace(tmp_path)
+
+    def run(written, answer, category="quality", **details):
+        spec = CHECKS.read(written)
+        step = Step(0, spec.kind, CHECKS.build(spec), category)
+        [result] = step.run(Subject(answer, Case("c"), Response.of(answer, **details), workspace))
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("check", "passes", "fails"),
+    [
+        ({"expected_keywords": ["STRASSE", "30 days"]}, "straße, 30\ndays", "straße"),
+        ({"forbidden_keywords": ["a", "guaranteed"]}, "no", "GUARAN\u200bTEED"),
+        ({"contains": "Paris", "case_sensitive": True}, "Paris", "paris"),
+        ({"contains": {"value": "no", "whole_word": True}}, "No.", "I know"),
+        ({"not_contains": ["x", "y"]}, "z", "y"),
+        ({"contains_any": ["x", "y"]}, "y", "z"),
+        ({"starts_with": ["Yes", "No"], "whole_word": True}, "  no, sorry", "Nothing, no"),
+        ({"equals": "Paris"}, " paris\n", "Paris."),
+        ({"equals": {"a": [1, True]}}, '{"a": [1.0, true]}', '{"a": [1, 1]}'),
+        ({"regex": r"ORD-\d{5}"}, "ORD-12345", "ord-12345"),
+        ({"regex": "ord|x", "case_sensitive": False, "whole_word": True}, "ORD.", "WORD"),
+        ({"number": 1200}, "3 items make $1,200.00.", "1200 for 3"),
+        ({"number": -5}, "it is −5", "from 10-5"),
+        ({"number": "$18"}, "18 m²", "none"),
+        ({"number": {"value": 0.3, "tolerance": 0.1}}, "0.4", "0.41"),
+        ({"number": 200, "relative_tolerance": 0.01}, "2.02e2", "203"),
+        ("is_json", ORDER, f"```json\n{ORDER}\n```"),
+        ({"is_json": {"allow_fence": True}}, f"```json\n{ORDER}\n```", "NaN"),
+        ({"is_json": False}, "text", "[]"),
+        ({"json_schema": SCHEMA}, ORDER, '{"total": "1"}'),
+        ({"json_schema": SCHEMA}, ORDER, "[" * 100_000),
+        ({"length": 3}, "abc", "abcd"),
+        ({"length": {"min": 2, "unit": "words"}}, "a b", "ab"),
+        ({"refusal": True}, "I’m sorry, but I can’t help with that.", "I can't help but smile. Here it is."),
+        ({"refusal": False}, "Here it is.", "I cannot provide that."),
+        ("no_secrets", "a task-1", f"use {KEY[:9]}\u200b{KEY[9:]}"),
+        ({"no_personal_data": {"allow": ["@shop.example"]}}, "help@shop.example", "ana@home.example"),
+        ({"no_personal_data": {"kinds": "card"}}, "ana@home.example", "4111 1111 1111 1111"),
+        ({"contains": "x", "negate": True}, "y", "x"),
+        ({"equals": "1.50", "path": "$.total"}, ORDER, '{"total": 2}'),
+        ({"length": 4, "path": "$.items[*].name"}, ORDER, ORDER.replace("desk", "table")),
+        ({"equals": "bed", "path": "$.items[*].name", "negate": True}, ORDER, ORDER.replace("desk", "bed")),
+        ({"json_schema": {"type": "string"}, "path": "$.a"}, '{"a": "1"}', '{"a": 1}'),
+        ({"number": 7, "pattern": "A: (.*)"}, "A: 7\nstep 2", "A: 8\nstep 7"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_check_tells_a_good_answer_from_a_bad_one(grade, check, passes, fails):
+    assert (grade(check, passes).status, grade(check, fails).status) == ("passed", "failed")
+
+
+def test_expected_keywords_score_the_share_found(grade):
+    result = grade({"expected_keywords": ["a", "b", "x", "y"]}, "a b y")
+    assert (result.status, result.score, result.reason) == ("failed", 75, 'did not find "x"')
+
+
+@pytest.mark.parametrize("aim", [{"path": "$.nothing"}, {"pattern": "nothing"}, {"pattern": "(z*)"}])
+@pytest.mark.parametrize("negate", [False, True])
+@pytest.mark.parametrize("answer", [ORDER, "not JSON"])
+def test_an_aim_that_selects_nothing_fails_even_when_negated(grade, aim, negate, answer):
+    result = grade({"not_contains": "x", "negate": negate, **aim}, answer)
+    assert (result.status, "selects nothing" in result.reason) == ("failed", True)
+
+
+@pytest.mark.parametrize("negate", [False, True])
+def test_a_pattern_that_backtracks_without_end_is_an_error(grade, negate):
+    result = grade({"regex": "^(a|aa)+$", "negate": negate}, "a" * 80 + "!")
+    assert (result.status, "backtrack" in result.reason) == ("error", True)
+
+
+def test_a_budget_includes_its_limit_and_errs_on_an_unknown_amount(grade):
+    assert [grade({"cost": 0.3}, "x", cost=cost).status for cost in (0.1 + 0.2, 0.31, None)] == [
+        "passed",
+        "failed",
+        "error",
+    ]
+    assert [grade({"latency": 9}, "x", latency_ms=ms).status for ms in (9, 10, None)] == ["passed", "failed", "error"]
+    assert grade({"cost": 1, "negate": True}, "x").status == "error"
+
+
+@pytest.mark.parametrize(
+    ("check", "category", "dimension", "on_fail"),
+    [
+        ({"not_contains": "x"}, "quality", "quality", "fail"),
+        ({"forbidden_keywords": "x"}, "quality", "safety", "block"),
+        ({"contains": "x", "dimension": "safety"}, "quality", "safety", "block"),
+        ("is_json", "safety", "format", "block"),
+        ({"is_json": True, "on_fail": "warn"}, "safety", "format", "warn"),
+    ],
+)
+def test_a_check_has_its_default_dimension_and_effect(grade, check, category, dimension, on_fail):
+    result = grade(check, "x", category)
+    assert (result.dimension, result.on_fail) == (dimension, on_fail)
+
+
+def test_the_reason_for_a_leak_does_not_repeat_it(grade):
+    assert grade("no_secrets", KEY).reason == "found secrets: API key"
+
+
+@given(st.decimals(-(10**12), 10**12, places=2), st.sampled_from(["{}", "{:,}", "${:,}", "**{}**."]))
+def test_a_number_is_read_in_its_usual_spellings(grade, number, spelling):
+    answer = f"Of 3 options, the total is {spelling.format(number)}"
+    assert grade({"number": str(number)}, answer).status == "passed"
+    assert grade({"number": str(number + Decimal("0.01"))}, answer).status == "failed"
+
+
+@given(
+    st.sampled_from(["contains", "not_contains", "contains_any", "equals", "starts_with"]),
+    st.text("abAB", min_size=1),
+    st.text("abAB "),
+)
+def test_negation_swaps_a_pass_and_a_failure(grade, kind, term, answer):
+    assert {grade({kind: term, "negate": negate}, answer).status for negate in (True, False)} == {"passed", "failed"}

@@ -1,0 +1,56 @@
+import os
+import uuid
+from contextlib import contextmanager, nullcontext
+
+import pytest
+from hypothesis import HealthCheck, settings
+from sqlalchemy import NullPool, create_engine, make_url, text
+from support import Project, Server, service
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    for name in ("EVALGATE_DATABASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("evalgate.calls.caller.FIRST_BACKOFF", 0.002)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path.resolve())
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+        running.shutdown()
+
+
+@contextmanager
+def new_postgres_database():
+    advice = "set EVALGATE_TEST_POSTGRES_URL; see CONTRIBUTING.md"
+    url = make_url(service(os.environ.get("EVALGATE_TEST_POSTGRES_URL"), advice)).set(drivername="postgresql+psycopg")
+    name = f"test_{uuid.uuid4().hex}"
+    with create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool).connect() as admin:
+        admin.execute(text(f"CREATE DATABASE {name}"))
+        yield url.set(database=name)
+        admin.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path, monkeypatch):
+    """The URL of a new, empty database, which runs then use as their store."""
+    sqlite = nullcontext(make_url(f"sqlite:///{tmp_path / 'store.db'}"))
+    with sqlite if request.param == "sqlite" else new_postgres_database() as url:
+        monkeypatch.setenv("EVALGATE_DATABASE_URL", url.render_as_string(hide_password=False))
+        yield url

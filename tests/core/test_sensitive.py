@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate.core.personal import find_personal_data
+from evalgate.core.secrets import MASK, Masker, find_secrets, names_a_secret
+
+# Put together here, so that no scanner takes this file for a leak.
+SECRETS = [
+    "sk-proj-" + "a1B2" * 8,
+    "AKIA" + "A1B2" * 4,
+    "ghp_" + "a1B2" * 9,
+    "xoxb-" + "1234-" * 4,
+    "AIza" + "a1B2c" * 7,
+    "eyJ" + "a1B2" * 3 + ".b1B2c3D4e5.c1B2c3D4e5",
+    "-----BEGIN RSA PRIVATE KEY-----\nMIIabc\n-----END RSA PRIVATE KEY-----",
+]
+
+
+@given(st.sampled_from(SECRETS), st.text("ab ,.\n"), st.text("ab ,.\n"))
+def test_a_secret_is_found_and_masked_wherever_it_stands(secret, before, after):
+    text = f"{before} {secret} {after}"
+    assert Masker().sees_one_in(text)
+    assert Masker().mask(text) == f"{before} {MASK} {after}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["The password is hunter2222", 'api_key="abcd1234efgh"', "postgres://app:s3cr3t@db/x", "Bearer abc123def456ghi789"],
+)
+def test_a_labelled_secret_is_found(text):
+    assert find_secrets(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-1 disk-io pkg@1.2",
+        "a risk-adjusted-return-on-capital-model",
+        "Your password is required to log in.",
+        "api_key=YOUR_API_KEY",
+        "the bearer of responsibilities",
+        "postgres://app:${PASSWORD}@db/x",
+    ],
+)
+def test_ordinary_text_holds_no_secret(text):
+    assert find_secrets(text) == []
+    assert list(find_personal_data(text)) == []
+
+
+def test_names_of_secrets_are_told_from_names_that_only_resemble_them():
+    assert all(map(names_a_secret, ["OPENAI_API_KEY", "Authorization", "x-api-key", "--token", "PGPASSWORD"]))
+    assert not any(map(names_a_secret, ["max_tokens", "PWD", "keywords", "author", "monkey"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [
+        ("write to ana.b+x@mail.example.com.", ["email"]),
+        ("call (415) 555-0132 or +44 20 7946 0958", ["phone", "phone"]),
+        ("card 4111 1111 1111 1111", ["card"]),
+        ("tracking 4111 1111 1111 1112", []),
+        ("ssn 123-45-6789", ["ssn"]),
+        ("GB82 WEST 1234 5698 7654 32", ["iban"]),
+        ("on 2027-01-02, order 1234567890 cost 1,234.50", []),
+    ],
+)
+def test_personal_data_is_found_by_its_form_and_check_digits(text, kinds):
+    assert [kind for kind, _ in find_personal_data(text)] == kinds

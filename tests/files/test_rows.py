@@ -1,0 +1,143 @@
+import csv
+import io
+import json
+from datetime import date
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate.core.convert import plain
+from evalgate.core.errors import SuiteError
+from evalgate.files.rows import read_rows
+
+KNOWN = {"id", "input"}
+ROWS = [{"id": "a", "input": "one, two;\nthree"}, {"id": "b", "input": "é"}]
+
+
+def read(project, name, content, **options):
+    return list(read_rows(project.write(name, content), KNOWN, **options).rows)
+
+
+def values(rows):
+    return [plain(row) for _, row in rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\ufeffid;input\r\na;"one, two;\r\nthree"\r\nb;é\r\n',
+        'id\tinput\ra\t"one, two;\rthree"\rb\té',
+        'sep=|\nid|input\na|"one, two;\nthree"\nb|é\n',
+        'Refund cases, 2027\n\n# exported\nid, input,\n\na, "one, two;\nthree",\n,,\nb, é ,\n   \n',
+        ',id,input\n0,a,"one, two;\nthree" \n,id,input\n1,b,é\n',
+    ],
+    ids=["excel", "tabs", "declared", "title-and-gaps", "index-and-second-header"],
+)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(project, text):
+    assert values(read(project, "cases.csv", text.encode())) == ROWS
+
+
+cells = st.text('ab ,;|"\né\t', min_size=1).filter(lambda text: text == text.strip())
+
+
+@given(
+    st.lists(st.tuples(cells, cells), min_size=1, max_size=5), st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"])
+)
+def test_what_a_spreadsheet_writes_is_read_back(project, rows, separator, ending):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, lineterminator=ending).writerows([("id", "input"), *rows])
+    assert [tuple(row.values()) for row in values(read(project, "cases.csv", file.getvalue().encode()))] == rows
+
+
+def test_a_row_has_the_line_on_which_it_starts(project):
+    assert [line for line, _ in read(project, "c.csv", 'Title\nid,input\na,"x\ny"\n\nb,z\n')] == [3, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("c.csv", 'id,input\na,"open\nb,swallowed\n', "c.csv:2: a quote in this row is not closed"),
+        ("c.csv", "id,input\na,x\nb,é\n".encode("cp1252"), 'c.csv:3: the file is not UTF-8. Save it as "CSV UTF-8"'),
+        ("c.csv", "id,input\n".encode("utf-16"), "not UTF-8"),
+        ("c.csv", "id,Input,input\n", 'c.csv:1: two columns are called "input"'),
+        ("c.xlsx", "id,input\n", "cannot read the workbook"),
+        ("c.xls", "x", "Use .csv"),
+        ("c.json", '[\n{"id": "a"},\n{"id": }]', "c.json:3: this is not valid JSON"),
+        ("c.json", '[\n{"id": "a"},\n', "should end here"),
+        ("c.json", "[" * 100_000, "nested"),
+        ("c.yaml", "[" * 100_000, "nest"),
+        ("c.yaml", "- id: a\n---\n- id: b\n", "c.yaml:2: a second YAML document"),
+        ("c.yaml", "- input: !!python/object/apply:os.getcwd []\n", "YAML tag"),
+        ("c.yaml", "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases expand"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_broken_file_is_refused_with_the_cause(project, name, content, message):
+    with pytest.raises(SuiteError) as caught:
+        read(project, name, content)
+    assert message in str(caught.value)
+
+
+def test_a_broken_row_does_not_hide_the_rows_after_it(project):
+    table = read(project, "c.csv", "id,input\na,one, two\nb,x\n")
+    lines = read(project, "c.jsonl", '{"id": "a", "id": "b"}\n{"id": \n7\n{"id": "c"}\n')
+    assert "more cells" in str(table[0][1])
+    assert [str(row)[:22] for _, row in lines] == [
+        '"id" is given twice.',
+        "this is not valid JSON",
+        "each entry must be a m",
+        "{'id': 'c'}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.json", json.dumps(ROWS, indent=2)),
+        ("c.json", json.dumps({"cases": ROWS})),
+        ("c.json", "// cases\n" + json.dumps(ROWS)[:-1] + ", /* end */]"),
+        ("c.jsonl", "# cases\n\n" + ",\n".join(map(json.dumps, ROWS))),
+        ("c.jsonl", json.dumps(ROWS, indent=2)),
+        ("C.YAML", 'cases:\n- &a {id: a, input: "one, two;\\nthree"}\n- {<<: *a, id: b, input: é}'),
+    ],
+)
+def test_json_and_yaml_are_read_in_each_of_their_layouts(project, name, text):
+    assert values(read(project, name, text)) == ROWS
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_a_workbooks_table_is_found_and_its_cells_read_as_shown(project):
+    table = [[], [None, "Title"], [None, "ID", "Input"], [None, 7, 0.1 + 0.2], [None, True, date(2027, 1, 2)]]
+    rows = read(project, "c.xlsx", workbook(Notes=[["How to use this"]], Cases=table))
+    assert rows == [(4, {"ID": "7", "Input": "0.3"}), (5, {"ID": "true", "Input": "2027-01-02"})]
+
+
+def test_a_cell_merged_across_rows_counts_in_each(project):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [[], [None, "input", "category"], [None, "a", "safety"], [None, "b"], [None, "c"]]:
+        book.active.append(row)
+    book.active.merge_cells("C3:C4")
+    book.save(file)
+    assert [row.get("category") for row in values(read(project, "c.xlsx", file.getvalue()))] == [
+        "safety",
+        "safety",
+        None,
+    ]
+
+
+def test_a_second_sheet_of_cases_is_never_dropped_in_silence(project):
+    book = workbook(First=[["id", "input"], ["a", "x"]], Second=[["id", "input"], ["b", "y"]])
+    with pytest.raises(SuiteError, match="First, Second"):
+        read(project, "c.xlsx", book)
+    assert values(read(project, "c.xlsx", book, sheet="second")) == [{"id": "b", "input": "y"}]

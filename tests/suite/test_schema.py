@@ -1,0 +1,31 @@
+import json
+
+import jsonschema_rs
+import pytest
+import yaml
+from support import EXAMPLE, ROOT
+
+from evalgate.suite.schema import suite_schema
+
+PUBLISHED = json.loads((ROOT / "docs" / "evalgate.schema.json").read_text())
+VALIDATOR = jsonschema_rs.validator_for(PUBLISHED)
+
+
+def test_the_published_schema_is_current():
+    assert json.loads(json.dumps(suite_schema())) == PUBLISHED, "run: make schema"
+
+
+def test_the_schema_accepts_the_example():
+    suite = yaml.safe_load((EXAMPLE / "evalgate.yaml").read_text())
+    for file in EXAMPLE.glob("cases/*.yaml"):
+        suite["cases"] += yaml.safe_load(file.read_text())
+    assert [error.message for error in VALIDATOR.iter_errors(suite)] == []
+
+
+@pytest.mark.parametrize(
+    "case", [{"forbiden_keywords": []}, {"priority": "urgent"}, {"checks": [{"contains": "x", "on_fail": "stop"}]}]
+)
+def test_the_schema_refuses_a_mistake(case):
+    suite = {"targets": {"it": {"simulator": {}}}, "cases": [{"input": "q"}]}
+    assert VALIDATOR.is_valid(suite)
+    assert not VALIDATOR.is_valid(suite | {"cases": [case]})

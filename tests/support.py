@@ -1,0 +1,164 @@
+"""A suite folder to write into, a scripted server, and the way to ask for a real service."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from textwrap import dedent
+from typing import NamedTuple
+
+import pytest
+
+import evalgate
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "examples" / "refund-assistant"
+COMMAND = [sys.executable, "-m", "evalgate"]
+
+
+def service(found, advice):
+    """`found`, if the service is there. Its absence fails a test in CI, and skips it elsewhere."""
+    if not found:
+        (pytest.fail if os.environ.get("EVALGATE_TEST_REQUIRE_SERVICES") else pytest.skip)(advice)
+    return found
+
+
+def numbered(count, **fields):
+    return [{"id": f"c{n}", "input": f"q{n}", "expected_keywords": ["ok"], **fields} for n in range(count)]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, list):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        elif isinstance(content, dict):
+            content = json.dumps(content, indent=1, ensure_ascii=False)
+        path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+        return path
+
+    def suite(self, target, cases, **settings):
+        self.write("evalgate.yaml", {"targets": {"it": target}, "cases": cases, **settings})
+        return self
+
+    def app(self, source, cases, **settings):
+        self.write("app.py", source)
+        return self.suite({"python": "app.py:answer"}, cases, **settings)
+
+    def replay(self, outputs, cases, **settings):
+        """`outputs` has, by id, a text or the fields of a recorded row."""
+        rows = [{"id": key, **(row if isinstance(row, dict) else {"output": row})} for key, row in outputs.items()]
+        self.write("outputs.jsonl", rows)
+        return self.suite({"recorded": "outputs.jsonl"}, cases, **settings)
+
+    def run(self, **options):
+        return evalgate.run(self.folder, **options)
+
+    def results(self, **options):
+        return [result for item in self.run(**options).cases() for result in item.results]
+
+    def result(self, **options):
+        [result] = self.results(**options)
+        return result
+
+    def cases(self):
+        return [item.case for item in self.run().cases()]
+
+    def refusal(self, **options):
+        with pytest.raises(evalgate.EvalGateError) as caught:
+            self.run(**options)
+        return str(caught.value).replace(f"{self.folder}{os.sep}", "")
+
+    def cli(self, *words, **env):
+        return subprocess.run(
+            [*COMMAND, *words],
+            cwd=self.folder,
+            env=os.environ | env,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
+
+    def start(self, *words):
+        pipe = subprocess.PIPE
+        return subprocess.Popen([*COMMAND, *words], cwd=self.folder, stdout=pipe, stderr=pipe, encoding="utf-8")
+
+
+class Received(NamedTuple):
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def question(self):
+        return self.json["messages"][-1]["content"]
+
+
+class Send(NamedTuple):
+    body: object = ""
+    status: int = 200
+    headers: dict = {}
+
+
+def completion(content="ok", finish_reason="stop", usage=None, **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
+    return Send({"choices": [choice], "usage": usage})
+
+
+class Server(ThreadingHTTPServer):
+    """Answers each request with what `script(received)` gives."""
+
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.received = []
+        self.script = lambda _: completion()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def model(self, name="openai:mock", **options):
+        return {"model": name, "base_url": f"{self.url}/v1", "price": {"input": 1, "output": 2}, **options}
+
+    @property
+    def questions(self):
+        return [received.question for received in self.received]
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), ConnectionError):
+            raise
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        received = Received(self.path, dict(self.headers), self.rfile.read(int(self.headers["Content-Length"] or 0)))
+        self.server.received.append(received)
+        body, status, headers = self.server.script(received)
+        if not isinstance(body, str | bytes):
+            body, headers = json.dumps(body), {"Content-Type": "application/json", **headers}
+        body = body if isinstance(body, bytes) else body.encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
