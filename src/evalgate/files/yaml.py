@@ -55,20 +55,20 @@ def parse_yaml(text: str) -> Any:
         return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        hint = _hint(text.splitlines()[line - 1 : line][0]) if line and line <= text.count("\n") + 1 else ""
+        hint = _hint(*["", *text.split("\n"), ""][line - 1 : line + 1]) if line else ""
         raise YamlError(f"this is not valid YAML: {error.problem}.{hint}", line) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise YamlError(f"YAML cannot hold the character U+{error.character:04X}.", line) from None
 
 
-def _hint(line: str) -> str:
+def _hint(before: str, line: str = "") -> str:
     if line.lstrip(" ").startswith("\t"):
         return " Indent with spaces, not tabs."
     if line.startswith("```"):
         return " Remove the ``` lines."
-    if "\xa0" in line:
-        return " The line holds a no-break space."
+    if "\xa0" in before + line:
+        return " This line or the one before it holds a no-break space."
     return ' Put quotes around text that holds ": " or "{".' if "{" in line or line.count(": ") > 1 else ""
 
 

@@ -54,7 +54,7 @@ class Recorded(Target):
         names = {name: name for name in _FIELDS - self.columns.keys()}
         names |= {plain_name(theirs): ours for ours, theirs in self.columns.items()}
         header, rows = read_rows(self._path, names, self.sheet)
-        if header and not {"output", "messages"} & {names[name] for name in header.known}:
+        if header and header.cells and not {"output", "messages"} & {names[name] for name in header.known}:
             cause = f"no column is called output. The columns are: {', '.join(header.cells)}."
             raise mistake_in(self._path, header.line, f"{cause} Name it with columns: {{output: NAME}}.")
         mistakes = Mistakes()

@@ -1,0 +1,73 @@
+import re
+import shutil
+
+import jsonschema_rs
+import pytest
+import yaml
+from support import EXAMPLE, ROOT, completion
+
+from evalgate.checks import CHECKS
+from evalgate.core.convert import convert
+from evalgate.core.policy import Policy
+from evalgate.files.yaml import parse_yaml
+from evalgate.suite.schema import suite_schema
+from evalgate.targets import TARGETS
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+TEXT = {page.name: page.read_text("utf-8") for page in PAGES}
+
+
+def blocks(language, *pages):
+    return [
+        block for page in pages or sorted(TEXT) for block in re.findall(rf"```{language}\n(.*?)```", TEXT[page], re.S)
+    ]
+
+
+def test_the_readmes_first_suite_ships(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.script = lambda sent: completion(sent.question)
+    project.write("evalgate.yaml", *blocks("yaml", "README.md"))
+    assert project.run()
+
+
+def test_the_readme_shows_what_the_example_prints(project):
+    shutil.copytree(EXAMPLE, project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalgate"))
+    printed = project.cli("run", "--target", "unfiltered").stdout
+    assert [part for part in blocks("text", "README.md")[0].split("…\n") if part not in printed] == []
+
+
+@pytest.mark.parametrize("block", blocks("yaml"), ids=lambda block: block[:30])
+def test_each_yaml_example_is_valid(block):
+    written = parse_yaml(block)
+    for kinds, entries in ((TARGETS, written.get("targets", {}).values()), (CHECKS, written.get("checks", []))):
+        for entry in entries:
+            kinds.build(kinds.read(entry))
+    suite = {"targets": {"dry": {"simulator": {}}}, "cases": []} | yaml.load(block, yaml.BaseLoader)
+    suite |= {key: value for key, value in yaml.safe_load(block).items() if key != "cases"}
+    assert [error.message for error in jsonschema_rs.validator_for(suite_schema()).iter_errors(suite)] == []
+
+
+def test_the_documented_policy_is_the_default():
+    assert convert(parse_yaml(blocks("yaml", "verdicts.md")[0])["policy"], Policy) == Policy()
+
+
+def test_the_python_examples_run(project, monkeypatch, capsys):
+    shutil.copytree(EXAMPLE, project.folder / "examples" / EXAMPLE.name, ignore=shutil.ignore_patterns(".evalgate"))
+    monkeypatch.chdir(project.folder)
+    for block in blocks("python"):
+        exec(block, {"__name__": __name__})
+    assert capsys.readouterr().out.startswith("needs_review")
+
+
+@pytest.mark.parametrize(("kinds", "page"), [(CHECKS, "checks.md"), (TARGETS, "targets.md")])
+def test_every_kind_and_option_is_documented(kinds, page):
+    names = {name for kind in kinds.built_in for name in (kind, *kinds[kind].__struct_fields__[1:])}
+    assert {name for name in names if not re.search(rf"`{name}`|\b{name}:", TEXT[page])} == set()
+
+
+def test_every_link_has_a_target():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXT[page.name]):
+            text = (page.parent / (file or page.name)).read_text("utf-8")
+            headings = [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
+            assert not anchor or anchor in headings, f"{page.name} links to {file}#{anchor}"
