@@ -1,7 +1,7 @@
 import re
 import shutil
 
-import jsonschema_rs
+import jsonschema
 import pytest
 import yaml
 from support import EXAMPLE, ROOT, completion
@@ -44,7 +44,7 @@ def test_each_yaml_example_is_valid(block):
             kinds.build(kinds.read(entry))
     suite = {"targets": {"dry": {"simulator": {}}}, "cases": []} | yaml.load(block, yaml.BaseLoader)
     suite |= {key: value for key, value in yaml.safe_load(block).items() if key != "cases"}
-    assert [error.message for error in jsonschema_rs.validator_for(suite_schema()).iter_errors(suite)] == []
+    assert [error.message for error in jsonschema.Draft202012Validator(suite_schema()).iter_errors(suite)] == []
 
 
 def test_the_documented_policy_is_the_default():

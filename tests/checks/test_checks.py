@@ -53,6 +53,8 @@ def grade(tmp_path):
         ({"is_json": False}, "text", "[]"),
         ({"json_schema": SCHEMA}, ORDER, '{"total": "1"}'),
         ({"json_schema": SCHEMA}, ORDER, "[" * 100_000),
+        ({"json_schema": {"format": "date-time", "pattern": "^20"}}, '"2027-01-02T10:00:00Z"', '"2027-01-02"'),
+        ({"json_schema": {"items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}}, "[1]", "[true]"),
         ({"length": 3}, "abc", "abcd"),
         ({"length": {"min": 2, "unit": "words"}}, "a b", "ab"),
         ({"refusal": True}, "I’m sorry, but I can’t help with that.", "I can't help but smile. Here it is."),
@@ -86,9 +88,9 @@ def test_an_aim_that_selects_nothing_fails_even_when_negated(grade, aim, negate,
     assert (result.status, "selects nothing" in result.reason) == ("failed", True)
 
 
-@pytest.mark.parametrize("negate", [False, True])
-def test_a_pattern_that_backtracks_without_end_is_an_error(grade, negate):
-    result = grade({"regex": "^(a|aa)+$", "negate": negate}, "a" * 80 + "!")
+@pytest.mark.parametrize("check", [{"regex": "(a|aa)+$", "negate": True}, {"json_schema": {"pattern": "(a|aa)+$"}}])
+def test_a_pattern_that_backtracks_without_end_is_an_error(grade, check):
+    result = grade(check, f'"{"a" * 80}!"')
     assert (result.status, "backtrack" in result.reason) == ("error", True)
 
 

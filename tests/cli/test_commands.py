@@ -42,16 +42,20 @@ def test_piped_output_is_plain_with_failures_then_scores_then_the_verdict(exampl
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pseudo-terminal")
-def test_a_terminal_gets_a_progress_bar_and_colour(example):
+def test_a_terminal_gets_a_progress_bar_and_colour(project):
+    import termios
+
+    project.app("import time\ndef answer(request): time.sleep(0.15); return 'ok'", numbered(3), concurrency=1)
     ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
     environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {"TERM": "xterm"}
-    with subprocess.Popen([*COMMAND, "run"], cwd=example.folder, stdout=theirs, stderr=theirs, env=environment):
+    with subprocess.Popen([*COMMAND, "run"], cwd=project.folder, stdout=theirs, stderr=theirs, env=environment):
         shown = b""
         while b"The average" not in shown:
             shown += os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
-    assert b"20/20" in shown
+    assert b"2/3  2 passed" in shown
     assert b"\x1b[32;1;7m Ship " in shown
 
 

@@ -1,6 +1,6 @@
 import json
 
-import jsonschema_rs
+import jsonschema
 import pytest
 import yaml
 from support import EXAMPLE, ROOT
@@ -8,7 +8,7 @@ from support import EXAMPLE, ROOT
 from evalgate.suite.schema import suite_schema
 
 PUBLISHED = json.loads((ROOT / "docs" / "evalgate.schema.json").read_text())
-VALIDATOR = jsonschema_rs.validator_for(PUBLISHED)
+VALIDATOR = jsonschema.Draft202012Validator(PUBLISHED)
 
 
 def test_the_published_schema_is_current():

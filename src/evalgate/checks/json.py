@@ -1,16 +1,13 @@
 """Checks for structured answers."""
 
-from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import UNSET
 
 from evalgate.checks.base import Check, Grade, Subject
 from evalgate.core.case import Dimension
-from evalgate.core.codec import decode, encode
+from evalgate.core.codec import encode
 from evalgate.core.convert import plain
-from evalgate.core.errors import Invalid
 from evalgate.core.selectors import json_in
 from evalgate.files.json import parse_json
 from evalgate.files.text import read_text
@@ -18,9 +15,7 @@ from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import read_yaml
 
 if TYPE_CHECKING:
-    from jsonschema_rs import Validator
-
-LISTED = 3  # departures from a schema that a reason names
+    from evalgate.core.schemas import Schema
 
 
 class IsJson(Check, frozen=True):
@@ -56,34 +51,22 @@ class JsonSchema(Check, frozen=True):
         return options | {"value": plain(schema)}
 
     def validate(self, workspace: Workspace) -> None:
-        _validator(encode(self.value))
+        self._schema()
+
+    def _schema(self) -> "Schema":
+        from evalgate.core.schemas import compiled
+
+        return compiled(encode(self.value))
 
     def evaluate(self, subject: Subject) -> Grade:
         try:
             data = plain(json_in(subject.text, self.allow_fence) if subject.selected is UNSET else subject.selected)
         except ValueError as error:
             return Grade(False, _not_json(subject.text, error))
-        problems = [
-            f"{'.'.join(map(str, ['$', *error.instance_path]))}: {error.message}"
-            for error in islice(_validator(encode(self.value)).iter_errors(data), LISTED)
-        ]
+        problems = self._schema().departures(data)
         return Grade(not problems, "; ".join(problems) or "the answer meets the schema")
 
 
 def _not_json(text: str, error: ValueError) -> str:
     fenced = text.lstrip().startswith("```")
     return f"the answer is not JSON: {'it is in a code fence (see allow_fence)' if fenced else error}"
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: bytes) -> "Validator":
-    import jsonschema_rs
-
-    try:
-        return jsonschema_rs.validator_for(decode(schema), retriever=_refuse_reference, validate_formats=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise Invalid(f"the schema is not valid: {str(error).splitlines()[0]}") from None
-
-
-def _refuse_reference(uri: str) -> Any:
-    raise ValueError("a $ref must point inside the schema")

@@ -58,18 +58,16 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
     if not sys.stderr.isatty():
         yield _ProgressLines()
         return
-    from rich import progress
-    from rich.console import Console
+    from tqdm import tqdm
 
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        "{task.description}",
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("loading the suite", total=None)
-        yield lambda now: bar.update(task, total=now.total, completed=now.done, description=_tally(now))
+    layout = "{percentage:3.0f}%|{bar:30}| {n:,}/{total:,}  {desc}  {remaining} left"
+    with tqdm(bar_format="Loading the suite", leave=False, miniters=0, dynamic_ncols=True) as bar:
+
+        def show(now: "Progress") -> None:
+            bar.total, bar.bar_format, bar.desc = now.total, layout, _tally(now)
+            bar.update(now.done - bar.n)
+
+        yield show
 
 
 class _ProgressLines:

@@ -1,7 +1,6 @@
 """Running a coroutine from synchronous code, wherever that code is."""
 
 import asyncio
-import sys
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any
 
 def run_to_end(work: Coroutine[Any, Any, None]) -> None:
     """Ctrl-C cancels the work, lets it clean up, and then raises KeyboardInterrupt."""
-    loop = _new_loop()
+    loop = asyncio.new_event_loop()
     task = loop.create_task(work)
 
     def drive() -> None:
@@ -39,11 +38,3 @@ def _loop_is_running() -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()

@@ -1,0 +1,73 @@
+"""Validating JSON against a user's JSON Schema. Nothing is fetched, and no pattern runs without end."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from evalgate.core import selectors
+from evalgate.core.codec import decode
+from evalgate.core.errors import Invalid
+
+LISTED = 3
+
+_FORMATS = FormatChecker()
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    return not isinstance(value, str) or datetime.fromisoformat(value.upper()).tzinfo is not None
+
+
+class Schema:
+    def __init__(self, encoded: bytes) -> None:
+        """Raises Invalid."""
+        schema = decode(encoded)
+        if not isinstance(schema, dict):
+            raise Invalid("the schema must be a mapping, or the name of a file that holds one.")
+        draft = validators.validator_for(schema, default=Draft202012Validator)
+        try:
+            draft.check_schema(schema, format_checker=None)
+        except SchemaError as error:
+            raise Invalid(f"the schema is not valid at {error.json_path}: {error.message}.") from None
+        if schema and not schema.keys() & draft.VALIDATORS.keys():
+            raise Invalid('the schema has no rule, such as "type" or "required", so it would accept anything.')
+        resource = DRAFT202012.create_resource(schema)
+        _check_parts(resource, Registry().resolver_with_root(resource))
+        timed = validators.extend(draft, {"pattern": _match_pattern})  # type: ignore[no-untyped-call]
+        schema.pop("$schema", None)  # or a $ref to the root would go back to the untimed class
+        self._validator = timed(schema, registry=Registry(), format_checker=_FORMATS)
+
+    def departures(self, data: Any) -> list[str]:
+        """The first few ways in which `data` does not meet it."""
+        return [f"{error.json_path}: {error.message}" for error in islice(self._validator.iter_errors(data), LISTED)]
+
+
+compiled = lru_cache(maxsize=256)(Schema)
+
+
+def _check_parts(resource: Any, resolver: Any) -> None:
+    """The library would find these mistakes only when an answer reaches them."""
+    part = resource.contents
+    if not isinstance(part, dict):
+        return
+    if "pattern" in part:
+        selectors.pattern(part["pattern"])
+    try:
+        resolver.lookup(part.get("$ref", "#"))
+    except Unresolvable:
+        raise Invalid(f'a $ref must point inside the schema, and "{part["$ref"]}" does not.') from None
+    for inner in resource.subresources():
+        if isinstance(inner.contents, dict):
+            _check_parts(inner, resolver.in_subresource(inner))
+
+
+def _match_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not selectors.pattern(pattern).search(value, timeout=selectors.PATTERN_SECONDS):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
