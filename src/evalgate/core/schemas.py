@@ -33,7 +33,7 @@ class Schema:
             raise Invalid("the schema must be a mapping, or the name of a file that holds one.")
         draft = validators.validator_for(schema, default=Draft202012Validator)
         try:
-            draft.check_schema(schema, format_checker=None)
+            draft.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         except SchemaError as error:
             raise Invalid(f"the schema is not valid at {error.json_path}: {error.message}.") from None
         if schema and not schema.keys() & draft.VALIDATORS.keys():
