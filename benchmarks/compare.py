@@ -8,7 +8,18 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import EVALGATE, HERE, MODEL, Timing, case, median_of, mock_server, server_stats, time_process, write_jsonl
+from harness import (
+    EVALGATE,
+    HERE,
+    MODEL,
+    Timing,
+    case,
+    compile_evalgate,
+    mock_server,
+    server_stats,
+    time_process,
+    write_jsonl,
+)
 from mock_server import ALLOWED_PER_SECOND, answer_to
 
 QUIET = {
@@ -18,6 +29,7 @@ QUIET = {
     "DEEPEVAL_TELEMETRY_OPT_OUT": "YES",
     "PYDANTIC_AI_NO_BANNER": "1",
 }
+LONG = 20  # seconds; a longer run is made once
 OURS = ("evalgate", "evalgate --out")
 PEERS = ("lean", "deepeval", "inspect", "promptfoo")
 
@@ -93,6 +105,7 @@ def main() -> None:
     parser.add_argument("--tools", nargs="+", choices=(*OURS, *PEERS), default=(*OURS, *PEERS))
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
+    compile_evalgate()
     print("| Workload | Tool | Seconds | Times ours | MB | Passed | Note |\n|---|---|--:|--:|--:|--:|---|")
     with mock_server() as url:
         for workload in map(WORKLOADS.get, arguments.workloads):
@@ -103,10 +116,15 @@ def main() -> None:
 
 
 def compare(tools: list[str], workload: Workload, inputs: Path, peers: Path, url: str, repeats: int) -> None:
-    ours = None
-    for tool in tools:
-        timing = median_of(lambda tool=tool: measure(tool, workload, inputs, peers, url), repeats)
-        ours = ours or timing.seconds
+    """The tools take turns, so that a slow spell of the machine falls on all of them."""
+    timings: dict[str, list[Timing]] = {tool: [] for tool in tools}
+    for _ in range(repeats):
+        for tool, taken in timings.items():
+            if not taken or taken[0].seconds < LONG:
+                taken.append(measure(tool, workload, inputs, peers, url))
+    medians = {tool: sorted(taken)[(len(taken) - 1) // 2] for tool, taken in timings.items()}
+    ours = medians[tools[0]].seconds
+    for tool, timing in medians.items():
         passed = re.findall(r"([\d,]+) passed", re.sub(r"(?m)^(Run |  - ).*", "", timing.printed))
         note = "" if passed else f"crashed: {timing.printed.strip().splitlines()[-1][:60]}"
         if workload.mode in ("limited", "windowed"):

@@ -1,13 +1,14 @@
 """What the benchmarks share: the cases, the mock server, and timing a whole process."""
 
+import compileall
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 from urllib.request import urlopen
@@ -44,6 +45,11 @@ def write_jsonl(path: Path, rows) -> None:
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
+def compile_evalgate() -> None:
+    """As pip does for the peers. An editable install may have no bytecode."""
+    compileall.compile_dir(Path(find_spec("evalgate").origin).parent, quiet=1)
+
+
 @contextmanager
 def mock_server() -> Iterator[str]:
     with subprocess.Popen([sys.executable, HERE / "mock_server.py"], stdout=subprocess.PIPE, text=True) as server:
@@ -69,12 +75,3 @@ def time_process(command: list, folder: Path, env: dict | None = None) -> Timing
         process.returncode = os.waitstatus_to_exitcode(status)
         printed.seek(0)
         return Timing(seconds, usage.ru_maxrss / 1024, process.returncode, printed.read())
-
-
-def median_of(measure: Callable[[], Timing], repeats: int) -> Timing:
-    """The median of `repeats` runs. A run of over 20 s is made once."""
-    timings = [measure()]
-    while len(timings) < repeats and timings[0].seconds < 20:
-        timings.append(measure())
-    middle = statistics.median_low(timing.seconds for timing in timings)
-    return next(timing for timing in timings if timing.seconds == middle)
