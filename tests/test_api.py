@@ -65,3 +65,19 @@ def test_a_cancelled_arun_can_be_resumed(project):
 def test_a_misspelt_option_is_refused(project):
     with pytest.raises(TypeError, match="sample"):
         project.run(sample=3)
+
+
+def test_a_suite_never_takes_settings_from_the_dotenv_of_another_that_is_running(tmp_path):
+    outer, inner = Project(tmp_path / "outer"), Project(tmp_path / "inner")
+    outer.write(".env", "WORD=outer")
+    inner.write(".env", "WORD=inner")
+    inner.replay({"a": "inner"}, [{"id": "a"}], checks={"equals": "${WORD}"})
+    verdicts = []
+    outer.app(APP, numbered(1)).run(on_progress=lambda _: verdicts.append(inner.run().verdict))
+    assert set(verdicts) == {"ship"}
+
+
+def test_reports_go_where_they_were_asked_for_if_the_target_changes_folder(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.app(f"import os\nos.mkdir('inner')\nos.chdir('inner')\n{APP}", numbered(1)).run(out="out")
+    assert (project.folder / "out" / "index.html").is_file()

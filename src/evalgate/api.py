@@ -94,7 +94,8 @@ def _start(path: str | Path, options: RunOptions) -> Session:
     if (out := options.get("out")) is not None:
         from evalgate.reports.folder import prepare_folder
 
-        prepare_folder(Path(out))
+        options["out"] = out = Path(out).resolve()  # a target may change the current folder
+        prepare_folder(out)
     elif options.get("per_case") or options.get("csv"):
         raise EvalGateError(NO_FOLDER)
     resume = options.get("resume")

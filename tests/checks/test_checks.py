@@ -1,3 +1,4 @@
+import asyncio
 from decimal import Decimal
 
 import pytest
@@ -23,7 +24,8 @@ def grade(tmp_path):
     def run(written, answer, category="quality", **details):
         spec = CHECKS.read(written)
         step = Step(0, spec.kind, CHECKS.build(spec), category)
-        [result] = step.run(Subject(answer, Case("c"), Response.of(answer, **details), workspace))
+        subject = Subject(answer, Case("c"), Response.of(answer, **details), workspace)
+        [result] = step.run(subject) or asyncio.run(step.run_slowly(subject))
         return result
 
     return run
@@ -37,6 +39,9 @@ def grade(tmp_path):
         ({"contains": "Paris", "case_sensitive": True}, "Paris", "paris"),
         ({"contains": {"value": "no", "whole_word": True}}, "No.", "I know"),
         ({"not_contains": ["x", "y"]}, "z", "y"),
+        ({"not_contains": "le café"}, '{"a": "le th\\u00e9"}', '{"a": "le\\ncaf\\u00e9"}'),
+        ({"not_contains": "sure", "whole_word": True}, "unsure", "_sure_"),
+        ({"equals": '{"a": 1}'}, '{"a":1}', '{"a":2}'),
         ({"contains_any": ["x", "y"]}, "y", "z"),
         ({"starts_with": ["Yes", "No"], "whole_word": True}, "  no, sorry", "Nothing, no"),
         ({"equals": "Paris"}, " paris\n", "Paris."),

@@ -8,6 +8,7 @@ import pytest
 from support import COMMAND, EXAMPLE, Send, numbered
 
 from evalgate.cli import execute
+from evalgate.cli.arguments import build_parser
 
 
 @pytest.fixture
@@ -60,9 +61,12 @@ def test_a_terminal_gets_a_progress_bar_and_colour(project):
 
 
 def test_json_is_alone_on_standard_output_whatever_the_target_prints(project):
-    project.app("import os\nprint('loading')\ndef answer(request): os.system('echo child'); return 'ok'", numbered(1))
+    project.app(
+        "import atexit, os\natexit.register(print, 'late')\ndef answer(request): os.system('echo child'); return 'ok'",
+        numbered(1),
+    )
     done = project.cli("run", "--json")
-    assert (json.loads(done.stdout)["verdict"], sorted(done.stderr.split())) == ("ship", ["child", "loading"])
+    assert (json.loads(done.stdout)["verdict"], sorted(done.stderr.split())) == ("ship", ["child", "late"])
 
 
 def test_an_answer_cannot_command_the_terminal_or_break_an_ascii_one(project):
@@ -78,6 +82,7 @@ def test_an_answer_cannot_command_the_terminal_or_break_an_ascii_one(project):
     [
         (["run", "nowhere"], "no file or folder"),
         (["run", "--tag", "absent"], "matches nothing"),
+        (["run", "--target", ""], "unknown target"),
         (["run", "--samples", "0"], "above 0"),
         (["run", "--resume"], "No run is stored"),
         (["run", "--csv"], "add --out"),
@@ -92,7 +97,7 @@ def test_what_cannot_run_exits_with_2_and_says_why(project, words, message):
 
 def test_our_own_failure_exits_with_2(project, monkeypatch, capsys):
     monkeypatch.setattr("evalgate.api.load_report", lambda *_: 1 / 0)
-    assert execute(["show", "latest"]) == 2
+    assert execute(build_parser().parse_args(["show", "latest"])) == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
 
 

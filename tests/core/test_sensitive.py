@@ -62,6 +62,9 @@ def test_names_of_secrets_are_told_from_names_that_only_resemble_them():
         ("tracking 4111 1111 1111 1112", []),
         ("ssn 123-45-6789", ["ssn"]),
         ("GB82 WEST 1234 5698 7654 32", ["iban"]),
+        ("Pay BE68539007547034 BIC GEBABEBB", ["iban"]),
+        ("Bob,4111111111111111,12/27; Visa 2024 4111 1111 1111 1111", ["card", "card"]),
+        ("Tel.555-123-4567 or _bob@x.com_", ["email", "phone"]),
         ("on 2027-01-02, order 1234567890 cost 1,234.50", []),
     ],
 )

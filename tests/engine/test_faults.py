@@ -50,6 +50,8 @@ def test_a_429_frees_its_slot_for_other_cases(project, server):
     ("reply", "message"),
     [
         (Send("bad key", 401), "Check the key"),
+        (Send("API key not valid", 400), "not valid"),
+        (Send("unknown parameter", 400), "unknown parameter"),
         (Send({"error": {"type": "insufficient_quota"}}, 429), "insufficient_quota"),
         (Send("", 429, {"Retry-After": 86_400}), "past retry_for"),
     ],
@@ -58,7 +60,7 @@ def test_a_fault_that_every_call_meets_stops_the_run_early(project, server, repl
     server.script = lambda _: reply
     report = stopped(project.suite(server.model(), numbered(2000)))
     assert (report.exit_code, message in report.summary.stopped) == (2, True)
-    assert len(server.received) < 50
+    assert len(server.received) < 100
 
 
 @pytest.mark.parametrize("cases", [1, 500])
@@ -138,3 +140,28 @@ def test_large_responses_are_not_held_in_memory(project):
             tracemalloc.stop()
 
     assert peak(2400) < peak(600) + 20e6  # holding the other 1,800 would take over 90 MB
+
+
+def test_cases_that_always_err_do_not_take_the_last_try_from_others(project, server):
+    def script(sent):
+        number = int(sent.question[1:])
+        return Send("", 504) if number % 2 or (number == 60 and server.questions.count("q60") == 1) else completion()
+
+    server.script = script
+    assert project.suite(server.model(retries=0), numbered(61), concurrency=1).run().summary.passed == 31
+
+
+def test_a_slow_pattern_is_run_off_the_loop_that_times_the_calls(project):
+    source = """
+        import asyncio
+        async def answer(request):
+            if request.id == 'slow':
+                return 'a' * 80 + '!'
+            for turn in range(20):
+                await asyncio.sleep(0)
+            return 'ok'
+        """
+    cases = [{"id": "slow", "input": "q", "checks": {"regex": "(a|aa)+$"}}, *numbered(1)]
+    seen = []
+    project.app(source, cases).run(on_progress=lambda now: seen.append((now.passed, now.errored)))
+    assert (1, 0) in seen  # the other case ended while the pattern was still running

@@ -104,3 +104,34 @@ def test_a_killed_run_resumes_to_the_verdict_of_an_unbroken_one(project, server,
     assert sum(count > 1 for count in Counter(server.questions).values()) <= 8
     unbroken = project.run().summary
     assert (resumed.verdict, resumed.reasons, resumed.score) == (unbroken.verdict, unbroken.reasons, unbroken.score)
+
+
+def test_a_case_that_is_always_declined_gives_the_same_verdict_when_resumed(project, server):
+    server.script = lambda sent: Send("", 403) if sent.question == "q1" else completion()
+    assert project.suite(server.model(), numbered(3)).run().verdict == project.run(resume=True).verdict
+
+
+def test_a_second_process_on_the_same_run_cannot_replace_a_failure(project, server, database):
+    asked, failure_is_stored = threading.Event(), threading.Event()
+
+    def script(_):
+        if len(server.received) == 1:
+            resuming.append(project.start("run", "--resume"))
+            asked.wait(60)
+            return completion("no")
+        asked.set()
+        failure_is_stored.wait(60)
+        return completion("ok")
+
+    server.script, resuming = script, []
+    assert project.suite(server.model(), numbered(1)).run().verdict == "block"
+    failure_is_stored.set()
+    resuming[0].communicate(timeout=60)
+    assert (resuming[0].returncode, len(server.received)) == (1, 2)
+
+
+def test_resuming_is_refused_after_a_change_in_a_folder_that_is_imported_later(project):
+    project.write("lib/words.py", "WORD = 'ok'")
+    assert project.app("def answer(request):\n    from lib import words\n    return words.WORD", numbered(1)).run()
+    project.write("lib/words.py", "WORD = 'no'")
+    assert "the target's code" in project.refusal(resume=True)

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from support import Send, completion, numbered
 
@@ -52,3 +54,25 @@ def test_a_leak_in_an_answer_blocks_is_not_kept_and_still_blocks_when_replayed(p
     assert traces_of(KEY, project.replay({"a": f"Use {KEY}."}, cases)) == []
     replayed = project.suite({"recorded": "out/results.jsonl"}, cases).run()
     assert "no_secrets" in replayed.reasons[0]
+
+
+def test_a_key_is_not_kept_as_a_name_in_metadata_or_escaped_in_json(project):
+    source = """
+        import json, os
+        def answer(request):
+            key = os.environ['DB_PASSWORD']
+            return {'output': json.dumps([key]), key: 1}
+        """
+    assert traces_of(SECRET, project.app(source, numbered(1)), DB_PASSWORD=f'"{SECRET}') == []
+
+
+@pytest.mark.parametrize(
+    "words", [["-u", f"admin:{SECRET}"], [f"--token={SECRET}"], ["-H", f"Authorization: Bearer {SECRET}"]]
+)
+def test_a_key_among_a_commands_arguments_is_not_kept(project, words):
+    assert traces_of(SECRET, project.suite({"command": [sys.executable, "-c", "print(1)", *words]}, numbered(1))) == []
+
+
+def test_what_a_removed_secret_may_have_held_is_not_taken_to_be_absent(project):
+    case = {"id": "a", "forbidden_keywords": "hunter22"}
+    assert project.replay({"a": "password: [secret removed]"}, [case]).result().status == "error"

@@ -58,7 +58,6 @@ def test_a_row_has_the_line_on_which_it_starts(project):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("c.csv", 'id,input\na,"open\nb,swallowed\n', "c.csv:2: a quote in this row is not closed"),
         ("c.csv", "id,input\na,x\nb,é\n".encode("cp1252"), 'c.csv:3: the file is not UTF-8. Save it as "CSV UTF-8"'),
         ("c.csv", "id,input\n".encode("utf-16"), "not UTF-8"),
         ("c.csv", "id,Input,input\n", 'c.csv:1: two columns are called "input"'),
@@ -137,7 +136,28 @@ def test_a_cell_merged_across_rows_counts_in_each(project):
 
 
 def test_a_second_sheet_of_cases_is_never_dropped_in_silence(project):
-    book = workbook(First=[["id", "input"], ["a", "x"]], Second=[["id", "input"], ["b", "y"]])
+    book = workbook(First=[["id", "input"], ["a", "x"]], Second=[["question", "input"], ["b", "y"]])
     with pytest.raises(SuiteError, match="First, Second"):
         read(project, "c.xlsx", book)
-    assert values(read(project, "c.xlsx", book, sheet="second")) == [{"id": "b", "input": "y"}]
+    assert values(read(project, "c.xlsx", book, sheet="second")) == [{"question": "b", "input": "y"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        ('id,input\na,"open\nb,swallowed\n', 2, "a quote in this row is not closed"),
+        ("id,input,notes\na,Hi, Bob,\n", 2, "more cells"),
+        ("id,,input\na,lost,x\n", 2, "column 2 has a value"),
+        ("id,input\na,x\ninput,id\ny,b\n", 3, "another table"),
+        ("input,notes\nx,a\nid,input,notes\nb,y,c\n", 3, "another table"),
+    ],
+)
+def test_a_row_that_would_be_misread_is_refused(project, text, line, message):
+    assert message in str(dict(read(project, "c.csv", text))[line])
+
+
+def test_a_sheets_errors_and_uncomputed_formulas_are_not_read_as_empty(project):
+    [(_, row)] = read(project, "c.xlsx", workbook(Cases=[["id", "input"], ["a", "#REF!"]]))
+    assert "holds the error #REF!" in str(row)
+    with pytest.raises(SuiteError, match="the formula in B2 has no saved value"):
+        read(project, "c.xlsx", workbook(Cases=[["id", "input"], ["a", "=A2"]]))

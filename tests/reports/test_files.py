@@ -122,3 +122,8 @@ def test_a_simulated_run_is_marked_in_every_report(project):
     assert all(
         "(simulated)" in project.cli(*words).stdout for words in (["runs"], ["show", "latest"], ["verify", "latest"])
     )
+
+
+def test_an_earlier_runs_extra_files_do_not_stand_beside_a_new_verdict(project, out):
+    project.replay({"c0": "ok"}, numbered(1)).run(out=out)
+    assert {path.name for path in out.rglob("*.*")} == FIVE

@@ -139,3 +139,15 @@ def test_verify_detects_a_rewritten_summary(project, database):
 def test_a_file_that_is_not_a_database_gives_a_clear_error(project):
     project.write(".evalgate/store.db", "not a database, but long enough to be taken for one")
     assert "store.db cannot be used" in project.replay({"c0": "ok"}, numbered(1)).refusal()
+
+
+def test_an_edited_result_is_made_again_on_resume(project, database):
+    first = project.replay({"c0": "ok", "c1": "no"}, numbered(2)).run()
+    change(database, tables.results.update().where(FAILED).values(status="passed"))
+    assert project.run(resume=True).summary == first.summary
+
+
+@pytest.mark.parametrize("url", ["sqlite://", "mysql://host/name", "nonsense"])
+def test_a_store_that_would_keep_nothing_is_refused(project, monkeypatch, url):
+    monkeypatch.setenv("EVALGATE_DATABASE_URL", url)
+    assert "must be like" in project.replay({"c0": "ok"}, numbered(1)).refusal()

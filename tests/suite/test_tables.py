@@ -1,5 +1,6 @@
 from datetime import date
 
+import openpyxl
 import pytest
 
 ECHO = "import json\ndef answer(request): return json.dumps([request.input, request.vars])"
@@ -28,6 +29,9 @@ def test_a_csv_from_excel_gives_the_cases_of_the_clean_file(project):
         ("['a', 'b']", ["a", "b"]),
         ("[a, b]", ["a", "b"]),
         ('"a", "b"', ["a", "b"]),
+        ("'a', 'b'", ["a", "b"]),
+        ("1. a\n2. b", ["a", "b"]),
+        ("保证，承诺", ["保证", "承诺"]),
         ("[REDACTED]", ["[REDACTED]"]),
     ],
 )
@@ -42,7 +46,10 @@ def test_a_list_separator_can_be_chosen(project):
     assert case.checks[0].options["value"] == ["a, b"]
 
 
-@pytest.mark.parametrize("header", ["forbiden keywords", "Must not contain", "Forbidden", "catgory"])
+@pytest.mark.parametrize(
+    "header",
+    ["forbiden keywords", "Must not contain", "Forbidden", "catgory", "Do not say", "Required keywords", "is_json"],
+)
 def test_a_column_that_nearly_names_a_rule_is_refused(project, header):
     project.write("cases.csv", f"input,contains,{header},Notes\nq,q,x,y\n")
     message = project.app(ECHO, "cases.csv").refusal()
@@ -118,3 +125,60 @@ def test_a_derived_id_outlives_a_move_a_note_and_a_new_expectation(project):
 def test_rows_with_one_input_get_different_ids(project):
     cases = cases_of(project, "input,contains,language\nq,a,en\nq,a,fr\nq,a,fr\nq,a,fr\n")
     assert len({case.id for case in cases}) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cases", "message"),
+    [
+        (
+            "c.csv",
+            "input,contains,avoid\nq,q,x",
+            ["*.csv", {"file": "c.csv", "columns": {"regex": "avoid"}}],
+            "listed twice",
+        ),
+        (
+            "c.jsonl",
+            '{"input": "q", "contains": "q"}',
+            {"file": "c.jsonl", "columns": {"regex": "x"}},
+            'no row has the key "x"',
+        ),
+        ("c.csv", "input,regex,other\nq,q,x", {"file": "c.csv", "columns": {"regex": "other"}}, "would not be checked"),
+        ("c.csv", "input,vars.plan,contains\n,basic,q", "c.csv", "c.csv:2: the case has no input"),
+        ("c.csv", 'input,forbidden keywords\nq,"403,404"', "c.csv", "one number or several"),
+        ("c.json", '{"version": 1, "cases": [{"input": "q"}]}', "c.json", '"cases" stands beside other keys'),
+        (
+            "c.yaml",
+            "- input: q\n  expected_keywords: q\n  forbidden_keywords: #1",
+            "c.yaml",
+            "c.yaml:3: forbidden_keywords is empty",
+        ),
+    ],
+)
+def test_nothing_that_was_meant_is_dropped_in_silence(project, name, text, cases, message):
+    project.write(name, text)
+    assert message in project.app(ECHO, cases).refusal()
+
+
+def test_a_term_that_the_sheet_shows_as_a_percentage_is_refused(project):
+    book = openpyxl.Workbook()
+    book.active.append(["input", "forbidden keywords"])
+    book.active.append(["q", 0.5])
+    book.save(project.folder / "c.xlsx")
+    assert project.app(ECHO, "c.xlsx").run()
+    book.active["B2"].number_format = "0%"
+    book.save(project.folder / "c.xlsx")
+    assert "c.xlsx:2: forbidden_keywords: the cell holds the number 0.5" in project.refusal()
+
+
+@pytest.mark.parametrize("rivals", ["Acme, Globex", ["Acme", "Globex"]])
+def test_keywords_can_be_a_list_in_one_text_or_in_a_column(project, rivals):
+    project.write("c.jsonl", [{"input": "Try Globex", "rivals": rivals, "forbidden_keywords": rivals}])
+    result = project.app(ECHO, "c.jsonl", checks={"forbidden_keywords": "{{ vars.get('rivals') }}"}).result()
+    assert [check.reason for check in result.checks] == ['found "Globex"'] * 2
+    assert result.response.output == '["Try Globex", {}]'
+
+
+def test_an_optional_check_that_applies_to_no_case_is_refused(project):
+    project.write("c.jsonl", [{"input": "q", "contains": "q", "total": None}])
+    message = project.app(ECHO, "c.jsonl", checks={"number": "{{ total }}", "if_present": True}).refusal()
+    assert "no case has what it reads: total" in message

@@ -57,6 +57,10 @@ def test_by_default_the_whole_request_is_sent_without_the_expectations(project, 
     [
         (Send({"data": {"answer": "é"}}), {"output": "$.data.answer"}, "é"),
         (Send({"output": "é"}), {}, "é"),
+        (stream('data: "a "\n\nevent: ping\ndata: x\n\ndata: "done"\n\n'), {}, "a done"),
+        (stream("data: done\n\ndata: !\n\nevent: done\ndata: x\n\n"), {"done": "done"}, "done!"),
+        (stream("event: step\ndata: x\n\nevent: token\ndata: a\n\n"), {"event": "token"}, "a"),
+        (Send('{"t": "a"}\n{"t": "b"}\n', headers={"Content-Type": "application/x-ndjson"}), {"output": "$.t"}, "ab"),
         (Send({"output": 1, "b": 2}), {"output": "$"}, '{"output":1,"b":2}'),
         (Send("é".encode("latin-1"), headers={"Content-Type": "text/plain; charset=ISO-8859-1"}), {}, "é"),
         (stream(": ping\r\n\r\ndata: a\r\n\r\ndata:  b\r\ndata: c\r\n\r\ndata: [DONE]\r\n\r\n"), {}, "a b\nc"),
@@ -71,9 +75,10 @@ def test_json_text_and_event_streams_are_read(project, server, reply, options, o
     assert called(project, server, reply, **options).response.output == output
 
 
-def test_a_stream_that_stays_open_ends_at_its_last_event(project, server):
-    reply = Send("data: ok\n\ndata: [DONE]\n\n", headers={"Content-Type": "text/event-stream", "Content-Length": 999})
-    assert called(project, server, reply, timeout=5).status == "passed"
+@pytest.mark.parametrize(("last", "done"), [("data: [DONE]", None), ("event: end\ndata: {}", "end")])
+def test_a_stream_that_stays_open_ends_at_its_last_event(project, server, last, done):
+    reply = Send(f"data: ok\n\n{last}\n\n", headers={"Content-Type": "text/event-stream", "Content-Length": 999})
+    assert called(project, server, reply, timeout=5, done=done).status == "passed"
 
 
 def test_cost_and_usage_are_read_by_path(project, server):
@@ -89,6 +94,9 @@ def test_cost_and_usage_are_read_by_path(project, server):
         (Send({"answer": None}), {"output": "$.answer"}, "$.answer selects nothing"),
         (Send("ok"), {"output": "$.answer"}, "not JSON"),
         (Send({"error": "ok, but it broke"}), {}, "reports an error"),
+        (Send({"a": "ok", "error": "upstream"}), {"output": "$.a"}, "reports an error"),
+        (stream("event: step\ndata: x\n\ndata: ok\n\n"), {}, "set event"),
+        (stream('data: {"choices": [{"delta": "ok"}]}\n\n'), {"output": "$..delta"}, "before the answer did"),
         (Send("ok", 400), {}, "HTTP 400"),
         (stream("data: ok\n\nevent: error\ndata: broke\n\n"), {}, "reports an error: broke"),
         (stream("data: ok\n\n"), {"done": "[DONE]"}, "ended without [DONE]"),

@@ -13,6 +13,7 @@ from support import numbered
         ("async def answer(request): return {'output': 'a', 'cost': 1, 'trace': 7}", "a"),
         ("def answer(request): return {'city': 'Paris'}", '{"city":"Paris"}'),
         ("from evalgate import Response\ndef answer(request): return Response.of('a', cost=1)", "a"),
+        ("def answer(request): return 'é'.encode()", "é"),
         ("class A:\n    async def __call__(self, request): return 'a'\nanswer = A()", "a"),
         ("def answer(request): return 'a\\ud83d'", "a\ufffd"),
     ],
@@ -73,7 +74,7 @@ def test_a_function_in_a_package_can_use_relative_imports(project):
     ("source", "message"),
     [
         ("def anser(request): pass", 'Did you mean "anser"'),
-        ("import absent", "importing app.py raised ModuleNotFoundError"),
+        ("import absent", "ModuleNotFoundError: No module named 'absent' (at app.py:1)"),
         ("def answer(): pass", "must take one argument"),
     ],
 )
@@ -130,3 +131,12 @@ def test_the_simulator_answers_from_the_prompt_and_context_alone(project):
     )
     assert one.response == other.response
     assert (one.response.output, one.response.cost) == ("Shipping is free. Returns take a week.", 0)
+
+
+@pytest.mark.parametrize(
+    "body", ["time.sleep(0.1)", "await asyncio.sleep(9)", "await asyncio.to_thread(time.sleep, 600)"]
+)
+def test_a_function_that_outlasts_its_time_out_cannot_pass(project, body):
+    project.write("app.py", f"import asyncio, time\nasync def answer(request):\n try: {body}\n finally: return 'ok'")
+    result = project.suite({"python": "app.py:answer", "timeout": 0.05}, numbered(1)).result()
+    assert result.reason == "no reply within 0.05 s"

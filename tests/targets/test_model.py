@@ -74,7 +74,7 @@ def test_nul_and_half_an_emoji_do_not_stop_the_run(project, server, database):
 
 @pytest.mark.parametrize(
     "reply",
-    [Send("<html>"), Send({"choices": []}), Send({"error": {"message": "overloaded"}}), completion("ok", "error")],
+    [Send("<html>"), Send({"choices": []}), Send({"error": {"message": "overloaded"}}), completion("ok", "abort")],
 )
 def test_a_reply_with_no_answer_is_an_error(project, server, reply):
     assert answered(project, server, reply).status == "error"

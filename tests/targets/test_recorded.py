@@ -23,6 +23,7 @@ def test_fewer_rows_than_samples_cannot_ship(project):
 def test_the_answer_of_a_conversation_is_its_last_assistant_text(project):
     call = {"function": {"name": "search", "arguments": '{"q": 1}'}}
     messages = [
+        {"role": "user", "content": "q"},
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "assistant", "content": [{"type": "text", "text": "ok"}]},
         {"role": "user", "content": "thanks"},
@@ -62,3 +63,14 @@ def test_simulated_answers_stay_simulated_when_replayed(project):
     project.suite({"simulator": {}}, cases).run(out=project.folder / "out")
     summary = project.suite({"recorded": "out/results.jsonl"}, cases).run().summary
     assert (summary.passed, summary.simulated, summary.verdict) == (1, True, "needs_review")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"messages": [{"role": "assistant", "content": "ok, hello"}, {"role": "user", "content": "q"}]},
+        {"output": "ok, your ref", "error": "timed out"},
+    ],
+)
+def test_a_greeting_or_a_partial_answer_is_not_replayed_as_an_answer(project, row):
+    assert project.replay({"c0": row}, numbered(1)).result().status == "error"

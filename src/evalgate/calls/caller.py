@@ -8,13 +8,13 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from evalgate.calls.errors import CallError, CallsStopped, Fault
+from evalgate.calls.breaker import Breaker
+from evalgate.calls.errors import CallError, Fault
 from evalgate.calls.pacer import Pacer
 
 A = TypeVar("A")
 T = TypeVar("T")
 
-STOP_AFTER = 10  # calls in a row that end in a general fault
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0  # seconds
 LONGEST_THROTTLED = 1.0  # after a 429 with no Retry-After; it is the pacer that spares the server
 
@@ -42,19 +42,8 @@ class Caller:
         self._on_wait = on_wait
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._pacer = Pacer(limits.per_second)
-        self._in_flight = 0
-        self._faults_in_a_row = 0
-        self._last_success: float | None = None
-        self._last_fault: CallError | None = None
-
-    @property
-    def setup_fault(self) -> CallError | None:
-        """A wrong key or address, if that is all that the calls have met."""
-        fault = self._last_fault
-        return fault if fault and fault.fault.of_setup and self._last_success is None else None
-
-    def start_over(self) -> None:
-        self._faults_in_a_row = 0
+        self.breaker = Breaker()
+        self._last_success = 0.0
 
     async def call(self, function: Callable[[A], Awaitable[T]], argument: A) -> Reply[T]:
         """Raises CallError when it gives up on this call, and CallsStopped when on all of them."""
@@ -77,23 +66,24 @@ class Caller:
             await asyncio.sleep(wait)  # without the slot, so that a 429 delays this request alone
 
     async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A, attempt: int) -> Reply[T]:
-        if self._faults_in_a_row < STOP_AFTER:
+        breaker, timeout = self.breaker, self._limits.timeout
+        if not breaker.is_open:
             await self._pacer.start()
-        while self._faults_in_a_row >= STOP_AFTER:
-            if not self._in_flight:
-                raise CallsStopped(f"{STOP_AFTER} calls in a row failed. The last: {self._last_fault}")
-            await asyncio.sleep(0.05)  # errors come back faster than answers, so one may yet succeed
-        self._in_flight += 1
+        if breaker.is_open:
+            await breaker.stop_unless_one_succeeds()
+        breaker.in_flight += 1
         started = perf_counter()
         try:
-            async with asyncio.timeout(self._limits.timeout):
+            async with asyncio.timeout(timeout):
                 value = await function(argument)
+            if (seconds := perf_counter() - started) > timeout:
+                raise TimeoutError  # it held the loop, so nothing could interrupt it
         except TimeoutError:
-            raise CallError(f"no reply within {self._limits.timeout:g} s", Fault.TIMEOUT) from None
+            raise CallError(f"no reply within {timeout:g} s", Fault.TIMEOUT) from None
         finally:
-            self._in_flight -= 1
-        seconds = perf_counter() - started
-        self._faults_in_a_row, self._last_success = 0, monotonic()
+            breaker.in_flight -= 1
+        self._last_success = monotonic()
+        breaker.succeeded()
         self._pacer.accepted()
         return Reply(value, seconds, attempt)
 
@@ -103,7 +93,7 @@ class Caller:
         longest = LONGEST_THROTTLED if throttled else LONGEST_BACKOFF
         wait = error.retry_after or min(FIRST_BACKOFF * 2 ** min(attempts - 1, 10), longest) * random.uniform(0.5, 1)
         # While other requests are being accepted, this one's turn will come.
-        deadline = max(first_failure, self._last_success or 0) + self._limits.retry_for
+        deadline = max(first_failure, self._last_success) + self._limits.retry_for
         in_time = monotonic() + wait <= deadline
         if throttled:
             self._pacer.throttled()
@@ -112,9 +102,5 @@ class Caller:
         if error.retry_after and not in_time:
             error.args = (f"{error} (it asks for a wait of {error.retry_after:,.0f} s, which is past retry_for)",)
         error.attempts = attempts
-        if error.fault.is_general(self._last_success is not None):
-            self._faults_in_a_row += 1
-            self._last_fault = error
-        else:
-            self._faults_in_a_row = 0
+        self.breaker.gave_up(error)
         raise error

@@ -1,5 +1,6 @@
 """How a call can go wrong, which decides what happens next."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -7,6 +8,8 @@ from enum import Enum, auto
 from math import isfinite
 
 from evalgate.core.errors import EvalGateError
+
+_BAD_KEY = re.compile(r"(?i)api.key (is )?not valid|(invalid|incorrect).api.key")  # Google and xAI say so under 400
 
 
 class Fault(Enum):
@@ -22,15 +25,6 @@ class Fault(Enum):
     @property
     def retried(self) -> bool:
         return self in (Fault.PASSING, Fault.UNAVAILABLE, Fault.UNREACHABLE)
-
-    @property
-    def of_setup(self) -> bool:
-        """Whether the user's set-up is the likely cause, when no call succeeds."""
-        return self in (Fault.UNREACHABLE, Fault.REFUSED, Fault.DECLINED)
-
-    def is_general(self, any_succeeded: bool) -> bool:
-        """Whether other requests are likely to meet it too."""
-        return not any_succeeded if self is Fault.DECLINED else self not in (Fault.REQUEST, Fault.PASSING)
 
 
 class CallError(Exception):
@@ -49,7 +43,7 @@ class CallsStopped(EvalGateError):
 
 def status_error(status: int, message: str, headers: Mapping[str, str]) -> CallError:
     """The error for an HTTP status that is not a success."""
-    if status in (401, 402, 407):
+    if status in (401, 402, 407) or (status == 400 and _BAD_KEY.search(message)):
         return CallError(message, Fault.REFUSED)
     if status in (403, 404, 405) or 300 <= status < 400:
         return CallError(message, Fault.DECLINED)

@@ -2,72 +2,54 @@
 
 import asyncio
 import inspect
-import traceback
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
-from functools import partial
-from pathlib import Path
-from queue import SimpleQueue
-from threading import Semaphore, Thread
 from typing import Any
 
 from evalgate.calls.errors import CallError, Fault, status_error
-from evalgate.core.errors import describe
-
-
-class _DaemonThreads:
-    """A thread pool that lets the process exit while a function that timed out still runs."""
-
-    def __init__(self) -> None:
-        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        self._idle = Semaphore(0)
-
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._jobs.put((future, job))
-        if not self._idle.acquire(blocking=False):
-            Thread(target=self._work, name="evalgate", daemon=True).start()
-        return future
-
-    def _work(self) -> None:
-        while True:
-            future, job = self._jobs.get()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:
-                    future.set_exception(_as_call_error(error))
-            self._idle.release()
-
-
-_THREADS = _DaemonThreads()
+from evalgate.calls.threads import THREADS
+from evalgate.core.errors import describe_with_place
 
 
 async def call_function(function: Callable[..., Any], *arguments: Any) -> Any:
     """Raises CallError for whatever the function raises."""
+    task = asyncio.current_task()
     try:
         if inspect.iscoroutinefunction(function):
             return await function(*arguments)
-        value = await asyncio.wrap_future(_THREADS.submit(partial(copy_context().run, function, *arguments)))
+        value = await asyncio.wrap_future(THREADS.submit(copy_context().run, _guarded, function, arguments))
         return await value if inspect.isawaitable(value) else value
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
         raise _as_call_error(error) from None
-    except asyncio.CancelledError as error:
-        task = asyncio.current_task()
-        if task and task.cancelling():
-            raise
-        raise _as_call_error(error) from None  # the function's own, not the end of the run
+    finally:
+        if task and task.cancelling():  # a time-out or Ctrl-C, even if the function swallowed it
+            raise asyncio.CancelledError
+
+
+def _guarded(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return function(*arguments)
+    except BaseException as error:  # a future cannot carry StopIteration, for one
+        raise _as_call_error(error) from None
 
 
 def _as_call_error(error: BaseException) -> CallError:
+    """Providers' SDKs and HTTP libraries say what went wrong in much the same way, so they are retried alike."""
     if isinstance(error, CallError):
         return error
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    message = f"{describe(error)} (at {Path(frame.filename).name}:{frame.lineno})"
-    # The errors of providers' SDKs and of HTTP libraries carry the status, so they are retried alike.
+    message = describe_with_place(error)
     response = getattr(error, "response", None)
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
     if isinstance(status, int):
         return status_error(status, message, getattr(response, "headers", None) or {})
-    return CallError(message, Fault.UNREACHABLE if isinstance(error, ConnectionRefusedError) else Fault.REQUEST)
+    broken = next((cause for cause in _chain(error) if isinstance(cause, ConnectionError)), None)
+    if broken is None:
+        return CallError(message)
+    return CallError(message, Fault.UNREACHABLE if isinstance(broken, ConnectionRefusedError) else Fault.PASSING)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__

@@ -1,5 +1,6 @@
 """One HTTP endpoint, with its failures sorted into faults."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
@@ -29,7 +30,9 @@ def parse_url(text: str) -> URL:
     return url
 
 
-def check_headers(headers: Mapping[str, str]) -> None:
+def check_headers(url: URL, headers: Mapping[str, str]) -> None:
+    if url.user and "authorization" in map(str.lower, headers):
+        raise Invalid("give a user in the URL or an Authorization header, not both.")
     for name, value in headers.items():
         if not value.replace("\t", "").isprintable():
             raise Invalid(f"the header {name} would hold a line break or another control character.")
@@ -48,7 +51,7 @@ class HttpClient:
         url: URL,
         headers: Mapping[str, str],
         body: bytes | None,
-        until: bytes | None = None,
+        until: re.Pattern[bytes] | None = None,
     ) -> HttpReply:
         """`until` ends an event stream that the server leaves open. Raises CallError."""
         session = self._session or self._open()
@@ -92,13 +95,13 @@ class HttpClient:
             self._session = None
 
 
-async def _read(stream: aiohttp.StreamReader, until: bytes | None) -> bytes:
+async def _read(stream: aiohttp.StreamReader, until: re.Pattern[bytes] | None) -> bytes:
     content = bytearray()
     while not stream.at_eof():
         content += await stream.readany()
         if len(content) > MAX_REPLY:
             raise CallError(f"the reply is over {MAX_REPLY // 2**20} MB")
-        if until and content[-64:].rstrip().endswith((b"data: " + until, b"data:" + until)):
+        if until and until.search(content[-65_536:]):
             break
     return bytes(content)
 

@@ -24,7 +24,7 @@ def parts_of(subject: Subject, check: Check) -> list[Subject]:
             raise NothingSelected(f"{check.path} selects nothing")
     if check.pattern is not None:
         pattern = selectors.pattern(check.pattern)
-        matches = [m for text, _ in parts for m in pattern.finditer(text, timeout=selectors.PATTERN_SECONDS)]
+        matches = [m for text, _ in parts for m in pattern.finditer(text, timeout=selectors.patience.get())]
         groups = [next((g for g in m.groups() if g is not None), m[0]) for m in matches if m[0]]
         parts = [(text, UNSET) for text in groups]
         if not parts:

@@ -25,9 +25,9 @@ class Subject(Struct, gc=False):
     def folded(self, case_sensitive: bool = False) -> str:
         """The text in the form in which terms are matched."""
         if case_sensitive:
-            return fold(self.text, True)
+            return fold(selectors.unescaped(self.text), True)
         if self._folded is None:
-            self._folded = fold(self.text)
+            self._folded = fold(selectors.unescaped(self.text))
         return self._folded
 
 
@@ -60,6 +60,7 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60  # for a check that is async
 
     default_dimension: ClassVar[Dimension] = "quality"
+    forbids: ClassVar[bool] = False  # it passes on the absence of something
     patterns: ClassVar[tuple[str, ...]] = ("pattern",)  # options in which a case's values are escaped
 
     @classmethod

@@ -2,23 +2,28 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
 from evalgate.checks.step import Step
+from evalgate.checks.terms import KEYWORDS, Terms
 from evalgate.core.case import Case, Spec
-from evalgate.core.convert import convert, shape
+from evalgate.core.convert import shape
 from evalgate.core.errors import Invalid
+from evalgate.core.lists import split_list
 from evalgate.core.template import MissingVariable, Template, Variables
 from evalgate.files.workspace import Workspace
 
 
-def validate(kind: str, check: Check, workspace: Workspace) -> None:
+def build_valid(spec: Spec, workspace: Workspace) -> Check:
     try:
+        check = CHECKS.build(spec)
         check.validate_aim()
         check.validate(workspace)
     except Invalid as error:
-        raise error.about(kind) from None
+        raise error.about(spec.kind) from None
+    return check
 
 
 class SuiteCheck:
@@ -28,36 +33,42 @@ class SuiteCheck:
         self.kind = spec.kind
         self._class = CHECKS[spec.kind]
         self._workspace = workspace
-        options = shape(workspace.environment.expand(spec.options), self._class)
-        self._optional = options.get("if_present", False)
+        self._options = options = shape(workspace.environment.expand(spec.options), self._class)
         templates = {
             name: Template(value, re.escape if name in self._class.patterns else str) for name, value in options.items()
         }
         self._templates = {name: template for name, template in templates.items() if not template.is_constant}
-        self._options = options
         self.variables: set[str] = set().union(*(template.names for template in templates.values()))
-        self._fixed = None if self._templates else self._build({})
+        self._fixed = None if self._templates else build_valid(Spec(self.kind, options), workspace)
+        self.was_used = not self._templates
 
     def for_case(self, case: Case) -> Check | None:
         if self._fixed is not None:
             return self._fixed
-        variables = Variables.of(case.columns | case.vars, id=case.id, input=case.input, context=list(case.context))
+        given = {name: value for name, value in (case.columns | case.vars).items() if value not in (None, "")}
+        variables = Variables.of(given, id=case.id, input=case.input, context=list(case.context))
         try:
-            filled = {name: template.fill(variables) for name, template in self._templates.items()}
-        except MissingVariable as error:
-            if self._optional:
-                return None
-            advice = "To skip such cases, add if_present: true to the check."
-            raise Invalid(f"{error} {advice}").about(self.kind) from None
-        return self._build(filled)
-
-    def _build(self, filled: dict[str, object]) -> Check:
-        try:
-            check = convert(self._options | filled, self._class)
+            filled = {name: self._fill(name, variables) for name in self._templates}
+            options = shape(self._options | filled, self._class)
         except Invalid as error:
-            raise error.about(self.kind) from None
-        validate(self.kind, check, self._workspace)
-        return check
+            if not isinstance(error, MissingVariable):
+                raise error.about(self.kind) from None
+            if self._options.get("if_present"):
+                return None
+            raise Invalid(f"{self.kind}: {error} To skip such cases, add if_present: true to the check.") from None
+        self.was_used = True
+        return build_valid(Spec(self.kind, options), self._workspace)
+
+    def _fill(self, name: str, variables: Variables) -> Any:
+        filled = self._templates[name].fill(variables)
+        if not (issubclass(self._class, Terms) and name == "value"):
+            return filled
+        terms = []  # a template among terms may give several
+        for written, value in zip(self._options[name], filled, strict=True):
+            if isinstance(value, str) and value != written and self.kind in KEYWORDS:
+                value = split_list(value)
+            terms += value if isinstance(value, list) else [value]
+        return terms
 
 
 class Checklist:

@@ -24,12 +24,13 @@ class Equals(Check, frozen=True):
         return Grade(False, f'expected {wanted}, got "{subject.text}"')
 
     def _matches(self, subject: Subject) -> bool:
-        if isinstance(self.value, str) and isinstance(subject.selected, str | type(UNSET)):
-            return subject.folded(self.case_sensitive) == fold(self.value, self.case_sensitive)
-        with suppress(ValueError):
-            wanted = json_in(self.value) if isinstance(self.value, str) else self.value
-            return same_json(wanted, json_in(subject.text))
-        return subject.folded() == fold(as_text(self.value))
+        wanted, exact = as_text(self.value), self.case_sensitive
+        if fold(subject.text, exact) == fold(wanted, exact) and isinstance(self.value, str):
+            return True
+        if wanted.startswith(("{", "[")) or not isinstance(subject.selected, str | type(UNSET)):
+            with suppress(ValueError):
+                return same_json(json_in(wanted), json_in(subject.text))
+        return False
 
 
 def same_json(left: Any, right: Any) -> bool:

@@ -42,7 +42,7 @@ class Python(Check, frozen=True):
             value = {"passed" if isinstance(value, bool) else "score": value}
             if not isinstance(shown := next(iter(value.values())), Real):
                 raise CannotCheck(f"{self.function} returned {shown!r}, not True, False, a score or a dict")
-            value["reason"] = f"{self.function} returned {shown}"
+            value["reason"] = f"{self.function} returned {shown}" + ("" if isinstance(shown, bool) else ", of 100")
         passed, score = _native(value.get("passed")), _native(value.get("score"))
         if value.keys() - set(Grade.__struct_fields__) or (passed is None and not isinstance(score, Real)):
             raise CannotCheck(f"{self.function} returned {value!r}; give passed or score, and a reason")
@@ -62,10 +62,12 @@ def _arguments_of(function: Callable[..., Any]) -> tuple[str, ...]:
     for index, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind is parameter.VAR_POSITIONAL:
             return (*names, *_ARGUMENTS[index:])
+        if parameter.default is parameter.empty and parameter.kind is parameter.KEYWORD_ONLY:
+            raise Invalid(f'"{parameter.name}" is keyword-only, and a check is given its arguments by position.')
         optional = parameter.default is not parameter.empty and parameter.name not in _ARGUMENTS
         if optional or parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
             break
-        if index == len(_ARGUMENTS):
+        if index == len(_ARGUMENTS) or parameter.name.startswith(("expect", "reference", "ideal")):
             raise Invalid(f'nothing can be passed as "{parameter.name}". A check takes output, case and response.')
         names.append(parameter.name if parameter.name in _ARGUMENTS else _ARGUMENTS[index])
     return tuple(names)

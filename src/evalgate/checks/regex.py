@@ -24,5 +24,5 @@ class Regex(Check, frozen=True):
 
     def evaluate(self, subject: Subject) -> Grade:
         source = rf"(?<!\w)(?:{self.value})(?!\w)" if self.whole_word else self.value
-        match = selectors.pattern(source, self.case_sensitive).search(subject.text, timeout=selectors.PATTERN_SECONDS)
+        match = selectors.pattern(source, self.case_sensitive).search(subject.text, timeout=selectors.patience.get())
         return Grade(True, f"matches /{self.value}/") if match else Grade(False, f"does not match /{self.value}/")

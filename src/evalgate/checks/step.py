@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from functools import cache
 from inspect import iscoroutinefunction
 from typing import cast
@@ -11,38 +13,54 @@ from evalgate.checks.base import CannotCheck, Check, Grade, Grades, Subject
 from evalgate.core.case import Category, Dimension, OnFail
 from evalgate.core.errors import describe
 from evalgate.core.result import CheckResult, Status
+from evalgate.core.secrets import MASK
 from evalgate.core.selectors import PATTERN_SECONDS
+
+_SLOW_PATTERNS = ThreadPoolExecutor(1)  # one at a time, since their time-outs count the whole process's time
 
 
 class Step:
     """A check as one case uses it."""
 
-    __slots__ = ("check", "dimension", "index", "is_async", "name", "on_fail")
+    __slots__ = ("_is_async", "check", "dimension", "index", "name", "on_fail")
 
     def __init__(self, index: int, kind: str, check: Check, category: Category) -> None:
         self.index, self.check = index, check
         self.name = check.name or kind
-        self.is_async = _is_async(type(check))
+        self._is_async = _is_async(type(check))
         self.dimension: Dimension = check.dimension or check.default_dimension
         self.on_fail: OnFail = check.on_fail or ("block" if "safety" in (category, self.dimension) else "fail")
 
-    def run(self, subject: Subject) -> list[CheckResult]:
-        check = self.check
+    def run(self, subject: Subject) -> list[CheckResult] | None:
+        """None if it must wait: it is async, or its pattern is too slow for the event loop."""
+        if self._is_async:
+            return None
         try:
-            if check.path is None and check.pattern is None:
-                return self._results(cast(Grades, check.evaluate(subject)))
-            return self._worst([cast(Grades, check.evaluate(part)) for part in parts_of(subject, check)])
+            return self._run_sync(subject)
         except Exception as error:
-            return [self._after(error, f"the pattern ran for over {PATTERN_SECONDS:g} s; it may backtrack")]
+            return None if isinstance(error, TimeoutError) else [self._after(error, "")]
 
-    async def run_async(self, subject: Subject) -> list[CheckResult]:
+    async def run_slowly(self, subject: Subject) -> list[CheckResult]:
         check = self.check
         try:
+            if not self._is_async:
+                return await asyncio.wrap_future(_SLOW_PATTERNS.submit(self._run_sync, subject))
             async with asyncio.timeout(check.timeout):
-                parts = parts_of(subject, check)
+                parts = Context().run(parts_of, subject, check)
                 return self._worst([await cast(Awaitable[Grades], check.evaluate(part)) for part in parts])
         except Exception as error:
-            return [self._after(error, f"no result within {check.timeout:g} s")]
+            too_slow = f"the pattern ran for over {PATTERN_SECONDS:g} s; it may backtrack"
+            return [self._after(error, f"no result within {check.timeout:g} s" if self._is_async else too_slow)]
+
+    def _run_sync(self, subject: Subject) -> list[CheckResult]:
+        check = self.check
+        if check.path is None and check.pattern is None:
+            results = self._results(cast(Grades, check.evaluate(subject)))
+        else:
+            results = self._worst([cast(Grades, check.evaluate(part)) for part in parts_of(subject, check)])
+        if check.negate != check.forbids and results[0].status == "passed" and MASK in subject.text:
+            raise CannotCheck("a secret was removed from this recorded answer, and may have been what it forbids")
+        return results
 
     def error(self, reason: str) -> CheckResult:
         return CheckResult(self.name, "error", None, reason, self.dimension, self.on_fail, self.index)

@@ -8,6 +8,8 @@ from evalgate.core.errors import Invalid
 from evalgate.core.text import find_term, fold
 from evalgate.files.workspace import Workspace
 
+KEYWORDS = ("expected_keywords", "forbidden_keywords")
+
 
 class Terms(Check, frozen=True):
     value: list[str]
@@ -49,6 +51,8 @@ class ContainsAny(Terms, frozen=True):
 
 class NotContains(Terms, frozen=True):
     """The answer holds none of the terms."""
+
+    forbids: ClassVar[bool] = True
 
     def evaluate(self, subject: Subject) -> Grade:
         found = self.found(subject)

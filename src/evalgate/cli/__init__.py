@@ -1,23 +1,30 @@
 """The command line: parse, call, show. Commands import what they need, so that start-up stays short."""
 
 import gc
+import os
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from threading import Timer
 
 from evalgate.cli.arguments import build_parser
+from evalgate.cli.output import keep_stdout_for_us
+
+EXIT_WAIT = 5  # seconds for a user's own threads to end, since one may be stuck in a call that timed out
 
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 20)  # collecting as often as Python does costs a fifth of the start-up
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = execute(sys.argv[1:])
+    arguments = build_parser().parse_args()
+    keep_stdout_for_us()
+    code = execute(arguments)
     gc.freeze()  # spares the exit a last walk over every object
+    watchdog = Timer(EXIT_WAIT, os._exit, [code])
+    watchdog.daemon = True
+    watchdog.start()
     sys.exit(code)
 
 
-def execute(words: Sequence[str]) -> int:
-    arguments = build_parser().parse_args(words)
+def execute(arguments: Namespace) -> int:
     try:
         return int(arguments.command(arguments))
     except BaseException as error:  # Python's own exit code for this, 1, would read as Block

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -14,18 +14,32 @@ if TYPE_CHECKING:
 PLAIN_EVERY = 30  # seconds between lines of progress in a log
 
 
+_ours = sys.stdout
+
+
+def keep_stdout_for_us() -> None:
+    """From now on, what a user's code or its subprocesses print goes to standard error."""
+    global _ours
+    _ours = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+    os.dup2(2, 1)
+
+
+def is_terminal() -> bool:
+    return _ours.isatty()
+
+
 def terminal() -> "Terminal":
     from evalgate.reports.terminal import Terminal
 
-    return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+    return Terminal(colour=is_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
 def print_lines(lines: Iterable[str]) -> None:
     try:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
-        sys.stdout.flush()
+        _ours.writelines(f"{line}\n" for line in lines)
+        _ours.flush()
     except BrokenPipeError:  # as under `| head`, which must not change the exit code
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _ours.fileno())
 
 
 def print_json(value: object) -> None:
@@ -35,21 +49,6 @@ def print_json(value: object) -> None:
     import msgspec
 
     print_lines([json.dumps(msgspec.to_builtins(value), indent=2)])
-
-
-@contextmanager
-def others_print_to_stderr() -> Iterator[None]:
-    """Keeps what a user's code or its subprocesses print out of our standard output."""
-    sys.stdout.flush()
-    ours = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-        os.dup2(ours, 1)
-        os.close(ours)
 
 
 @contextmanager

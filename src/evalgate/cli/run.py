@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from evalgate.cli.output import others_print_to_stderr, print_json, print_lines, progress_display, terminal
+from evalgate.cli.output import is_terminal, print_json, print_lines, progress_display, terminal
 
 _RUN_ID = re.compile(r"latest|\d{8}-[\d-]*[\da-f]*")
 
@@ -24,6 +24,7 @@ def run(arguments: Namespace) -> int:
     path, resume = arguments.path, arguments.resume
     if resume and not _RUN_ID.fullmatch(resume) and Path(resume).exists():  # `run --resume PATH`
         path, resume = Path(resume), "latest"
+    arguments.out = arguments.out and arguments.out.resolve()
     options: dict[str, Any] = {
         name: value for name, value in vars(arguments).items() if name in api.RunOptions.__annotations__
     }
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # as when CI cancels a job
     try:
-        with others_print_to_stderr(), progress_display() as on_progress:
+        with progress_display() as on_progress:
             options.update(resume=resume, on_progress=on_progress)
             report = api.run(path, **options)
     except (api.RunStopped, api.RunInterrupted) as stop:
@@ -41,9 +42,9 @@ def run(arguments: Namespace) -> int:
         print_json(report.summary)
     else:
         print_lines(terminal().report(report))
-        print_lines(["", f"Report: {(arguments.out / 'index.html').resolve()}"] if arguments.out else [])
+        print_lines(["", f"Report: {arguments.out / 'index.html'}"] if arguments.out else [])
     if stopped := report.summary.stopped:
-        why = f"The run stopped early: {safe(stopped)}" if arguments.json or not sys.stdout.isatty() else ""
+        why = f"The run stopped early: {safe(stopped)}" if arguments.json or not is_terminal() else ""
         again = f"evalgate run {shlex.quote(str(path))} --resume {report.run.id}"
         print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
     return report.exit_code

@@ -40,9 +40,11 @@ class Unquoted(str):
         return str(self)
 
     @property
-    def value(self) -> bool | int | float:
+    def value(self) -> bool | int | float | str:
         if self.lower() in ("true", "false"):
             return self.lower() == "true"
+        if not isfinite(float(self)):
+            return str(self)  # an id such as 12e4567
         return int(self) if self.lstrip("+-").isdigit() else float(self)
 
 
@@ -74,7 +76,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
-    return value
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="replace")
+    return str(value) if isinstance(value, str) else value
 
 
 def _reworded(error: msgspec.ValidationError) -> Invalid:

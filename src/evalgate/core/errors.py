@@ -1,6 +1,7 @@
 """The errors that a user is meant to read."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from msgspec import Struct
 
@@ -91,10 +92,20 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
+def describe_with_place(error: BaseException) -> str:
+    from traceback import extract_tb
+
+    frames = [frame for frame in extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    if isinstance(error, SyntaxError) or not frames:  # the first names its own place
+        return describe(error)
+    return f"{describe(error)} (at {PurePath(frames[-1].filename).name}:{frames[-1].lineno})"
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word.lower(), list(known), n=1, cutoff=cutoff)), None)
+    spellings = {name.lower(): name for name in known}
+    return next((spellings[match] for match in get_close_matches(word.lower(), spellings, 1, cutoff)), None)
 
 
 def either(words: Iterable[str]) -> str:

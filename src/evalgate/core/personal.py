@@ -17,32 +17,38 @@ def _passes_luhn(text: str) -> bool:
 
 
 def _passes_mod_97(text: str) -> bool:
-    text = text.replace(" ", "")
     return int("".join(str(int(char, 36)) for char in text[4:] + text[:4])) % 97 == 1
 
 
-_KINDS: dict[PersonalKind, tuple[re.Pattern[str], Callable[[str], bool]]] = {
-    "email": (re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b"), bool),
+def _holds_an_iban(text: str) -> bool:
+    """The word after one can look like its last group."""
+    groups = text.split(" ")
+    return any(_passes_mod_97(iban) for end in range(len(groups)) if len(iban := "".join(groups[: end + 1])) >= 15)
+
+
+_START = r"(?<![^\W_])(?<![^\W_]-)(?<!\d\.)"  # not inside a word, a code or a decimal
+_END = r"(?![^\W_]|-[^\W_]|\.\d)"
+_KINDS: dict[PersonalKind, tuple[str, Callable[[str], bool]]] = {
+    "email": (r"(?<![^\W_]|[.+-])[^\W_][\w.+-]{0,63}@(?:[^\W_][\w-]{0,62}\.){1,8}[A-Za-z]{2,24}", bool),
     "phone": (
-        re.compile(
-            r"(?<![\w+.-])(?:\+\d{1,3}(?:[ .-]?\(?\d{1,4}\)?){2,6}"  # international
-            r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"  # North American
-            r"|0\d{2,4} \d{3,4} ?\d{3,4})(?![\w-]|[.,]\d)"  # with a trunk prefix
-        ),
+        rf"{_START}(?:\+\d{{1,3}}(?:[ .-]?\(?\d{{1,4}}\)?){{2,6}}"  # international
+        r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"  # North American
+        rf"|0\d{{2,4}} \d{{3,4}} ?\d{{3,4}}){_END}",  # with a trunk prefix
         lambda text: 9 <= len(_digits(text)) <= 15,
     ),
-    "card": (
-        re.compile(r"(?<![\w.-])(?:[2-6]\d{3}(?:[ -]?\d{4}){3}|3\d{3}[ -]?\d{6}[ -]?\d{4,5})(?![\w-]|[.,]\d)"),
-        _passes_luhn,
-    ),
-    "ssn": (re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d{2}-(?!0000)\d{4}(?![\w-])"), bool),
-    "iban": (re.compile(r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b"), _passes_mod_97),
+    "card": (rf"{_START}(?:[2-6]\d{{3}}(?:[ -]?\d{{4}}){{3}}|3\d{{3}}[ -]?\d{{6}}[ -]?\d{{4,5}}){_END}", _passes_luhn),
+    "ssn": (rf"{_START}(?!000|666|9)\d{{3}}-(?!00)\d{{2}}-(?!0000)\d{{4}}{_END}", bool),
+    "iban": (r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _holds_an_iban),
 }
+_PATTERNS = [(kind, re.compile(pattern), is_real) for kind, (pattern, is_real) in _KINDS.items()]
 
 
 def find_personal_data(text: str) -> Iterator[tuple[PersonalKind, str]]:
     """Each piece of personal data in the text, with its kind."""
-    for kind, (pattern, is_real) in _KINDS.items():
-        for match in pattern.finditer(text):
+    for kind, pattern, is_real in _PATTERNS:
+        at = 0
+        while match := pattern.search(text, at):
+            at = match.start() + 1  # a real one may start inside a false one
             if is_real(match[0]):
+                at = match.end()
                 yield kind, match[0]

@@ -1,4 +1,4 @@
-"""Validating JSON against a user's JSON Schema. Nothing is fetched, and no pattern runs without end."""
+"""Validating JSON against a user's JSON Schema. Nothing is fetched, and `pattern` has a time-out."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,18 +6,26 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
+from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from evalgate.core import selectors
 from evalgate.core.codec import decode
-from evalgate.core.errors import Invalid
+from evalgate.core.errors import Invalid, nearest
 
 LISTED = 3
 
 _FORMATS = FormatChecker()
+_KEYWORDS = {
+    *Draft202012Validator.VALIDATORS,
+    *Draft7Validator.VALIDATORS,
+    "minContains",
+    "maxContains",
+    "then",
+    "else",
+}
 
 
 @_FORMATS.checks("date-time", raises=ValueError)
@@ -30,7 +38,9 @@ class Schema:
         """Raises Invalid."""
         schema = decode(encoded)
         if not isinstance(schema, dict):
-            raise Invalid("the schema must be a mapping, or the name of a file that holds one.")
+            raise Invalid("the schema must be a mapping. A file of one can be named only in the check itself.")
+        if not isinstance(schema.get("$schema", ""), str):
+            raise Invalid("$schema must be the URI of a draft.")
         draft = validators.validator_for(schema, default=Draft202012Validator)
         try:
             draft.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
@@ -57,6 +67,11 @@ def _check_parts(resource: Any, resolver: Any) -> None:
     part = resource.contents
     if not isinstance(part, dict):
         return
+    for key in part.keys() - _KEYWORDS:  # a schema may have keys of its own, and they are ignored
+        if key in ("on_fail", "negate", "path", "dimension", "allow_fence"):
+            raise Invalid(f'"{key}" is inside the schema. Put it beside json_schema.')
+        if guess := nearest(key, _KEYWORDS, cutoff=0.85):
+            raise Invalid(f'unknown key "{key}" in the schema. Did you mean "{guess}"?')
     if "pattern" in part:
         selectors.pattern(part["pattern"])
     try:
@@ -69,5 +84,5 @@ def _check_parts(resource: Any, resolver: Any) -> None:
 
 
 def _match_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not selectors.pattern(pattern).search(value, timeout=selectors.PATTERN_SECONDS):
+    if isinstance(value, str) and not selectors.pattern(pattern).search(value, timeout=selectors.patience.get()):
         yield ValidationError(f"{value!r} does not match {pattern!r}")

@@ -1,5 +1,6 @@
 """Finding secrets in text, and keeping them out of what is stored."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -7,8 +8,8 @@ from evalgate.core.text import plain_name
 
 MASK = "[secret removed]"
 
-_MIXED = r"(?=[\w!@#%^&*+/=-]*\d)(?=[\w!@#%^&*+/=-]*[A-Za-z])"  # so that prose and placeholders pass
-_LABEL = r"(?i:password|passwd|secret|api[_ -]?key|(?:access|auth)[_ -]?token)"
+_MIXED = r"(?=[\w!@#%^&*+/=-]{0,200}\d)(?=[\w!@#%^&*+/=-]{0,200}[A-Za-z])"  # so that prose and placeholders pass
+_LABEL = r"(?i:password|passwd|secret|(?:api|account|access)[_ -]?key|(?:access|auth)[_ -]?token)"
 
 # Each kind, with lower-case hints that spare most texts its pattern. The secret is the pattern's group.
 _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
@@ -29,17 +30,18 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*(?:-----END [A-Z ]{0,40}-----)?)",
     ),
     "bearer token": (("bearer ",), rf"\b(?i:bearer) {_MIXED}([\w.~+/=-]{{16,}})"),
+    "basic credentials": (("basic ",), r"(?i:authorization)[\"':= ]{1,5}(?i:basic) ([A-Za-z0-9+/=]{8,})"),
     "password in a URL": (("://",), r"://[^\s/:@]{0,200}:(?![$<{\[*])([^\s/@]{3,200})@"),
     "password or key": (
         ("passw", "secret", "key", "token"),
-        rf"{_LABEL}[\"'*`]{{0,3}}(?: ?[:=]| is:?)[ \"'*`]{{0,5}}{_MIXED}([\w!@#%^&*+/=-]{{8,}})(?![\w(\[])",
+        rf"{_LABEL}[\"'*`]{{0,3}}(?: ?[:=]| is:?)[ \"'*`]{{0,5}}{_MIXED}([\w!@#%^&*+/=-]{{8,}}+)(?![(\[])",
     ),
 }
 _HINTS = [(hint, kind) for kind, (hints, _) in _KINDS.items() for hint in hints]
 
 _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:(?:api|access|secret|private)?key|\w*token|\w*secret|\w*password|passwd|pass|passphrase|pw"
-    r"|credentials?|auth|authorization|cookie|signature|sig|dsn)(?:_\d+)?$"
+    r"|credentials?|auth|authorization|cookie|signature|sig|dsn|connection_string)(?:_\d+)?$"
 )
 
 
@@ -64,7 +66,8 @@ class Masker:
     def learn(self, secrets: Iterable[str]) -> None:
         # A short word such as "none" or "ollama" stands in for a key, and masking it would garble answers.
         long_enough = {s for s in secrets if len(s) >= 8 or (len(s) >= 5 and not s.isalpha())}
-        self._known = sorted({*self._known, *long_enough}, key=len, reverse=True)
+        in_json = {json.dumps(secret)[1:-1] for secret in long_enough}
+        self._known = sorted({*self._known, *long_enough, *in_json}, key=len, reverse=True)
 
     def known_in(self, text: str) -> list[str]:
         """The known secrets in the text, leaving out plain words, which an answer may use by chance."""

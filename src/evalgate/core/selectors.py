@@ -1,6 +1,7 @@
 """JSON paths and patterns: the two ways to select part of a reply."""
 
 import re
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,11 @@ if TYPE_CHECKING:
     import regex
 
 PATTERN_SECONDS = 1.0
+# How long a pattern may run here. It is short on the event loop, where it would add to other calls' latency.
+patience: ContextVar[float] = ContextVar("patience", default=PATTERN_SECONDS)
 
+_LOOKS_LIKE_JSON = re.compile(r'\s*(?:```[\w-]*\s*)?[{\["]')
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _FENCED = re.compile(r"\s*```[\w-]*[ \t]*\r?\n(.*)```\s*", re.DOTALL)
 
 
@@ -21,7 +26,7 @@ class JsonPath:
 
         try:
             self._path = jsonpath.compile(source)
-        except jsonpath.JSONPathError as error:
+        except (jsonpath.JSONPathError, re.error) as error:
             cause = str(error).splitlines()[0]
             raise Invalid(f'"{source}" is not a JSON path ({cause}). Write it like $.answer.') from None
         self.source = source
@@ -37,7 +42,7 @@ json_path = lru_cache(maxsize=1024)(JsonPath)
 
 @lru_cache(maxsize=4096)
 def pattern(source: str, case_sensitive: bool = True) -> "regex.Pattern[str]":
-    """Search with `timeout=PATTERN_SECONDS`, since a pattern can backtrack without end."""
+    """Search with `timeout=patience.get()`, since a pattern can backtrack without end."""
     import regex
 
     try:
@@ -50,3 +55,10 @@ def json_in(answer: str, allow_fence: bool = True) -> Any:
     """The answer as JSON, perhaps out of a Markdown code fence. Raises ValueError."""
     fenced = _FENCED.fullmatch(answer) if allow_fence else None
     return decode(fenced[1] if fenced else answer)
+
+
+def unescaped(answer: str) -> str:
+    """A JSON answer with its escapes read, so that a term is found however the JSON was written."""
+    if "\\" not in answer or not _LOOKS_LIKE_JSON.match(answer):
+        return answer
+    return _ESCAPES.sub(lambda escapes: decode(f'"{escapes[0]}"'), answer)

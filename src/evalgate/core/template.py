@@ -84,7 +84,10 @@ class Template:
         self.names.update(map(plain_name, used))
         of_vars = nodes.Name("vars", "load")
         self.names.update(plain_name(n.attr) for n in tree.find_all(nodes.Getattr) if n.node == of_vars)
-        keys = (n.arg for n in tree.find_all(nodes.Getitem) if n.node == of_vars)
+        keys = [n.arg for n in tree.find_all(nodes.Getitem) if n.node == of_vars]
+        keys += [
+            n.args[0] for n in tree.find_all(nodes.Call) if n.args and n.node == nodes.Getattr(of_vars, "get", "load")
+        ]
         self.names.update(plain_name(str(key.value)) for key in keys if isinstance(key, nodes.Const))
 
         def fill(variables: Variables) -> Any:

@@ -41,7 +41,7 @@ def _in_word(char: str) -> bool:
     # Chinese and Japanese put no spaces between words, so a word may end after any of their characters.
     if unicodedata.east_asian_width(char) == "W":
         return False
-    return char.isalnum() or char == "_" or unicodedata.category(char).startswith("M")
+    return char.isalnum() or unicodedata.category(char).startswith("M")
 
 
 @lru_cache(maxsize=4096)

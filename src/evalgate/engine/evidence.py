@@ -6,17 +6,19 @@ from typing import NamedTuple
 from evalgate.core.result import CaseResults, missing
 from evalgate.core.run import Run
 from evalgate.core.summary import VERDICT_NAMES, Summary
+from evalgate.core.version import VERSION
 from evalgate.gate.scoring import score_sample
 from evalgate.gate.summarize import summarize
 from evalgate.store.store import Damaged, Store
 
 LISTED = 50
-_DERIVED = ("verdict", "score", "total", "passed", "failed", "errored")
 
 
 def read_cases(store: Store, run: Run, on_gap: Callable[[str], None] | None = None) -> Iterator[CaseResults]:
     """Every planned case, in order. A result that is absent, or was edited, counts as an error."""
     for batch in store.batches(run):
+        if batch.purpose != "measure":
+            continue
         intact, edited = store.results(run.id, batch)
         for entry, case in zip(batch.cases, store.cases(batch), strict=True):
             results = []
@@ -53,9 +55,14 @@ def verify(store: Store, name: str, suite: str | None = None) -> Verification:
     elif stored.verdict != derived.verdict:
         verdicts = VERDICT_NAMES[stored.verdict], VERDICT_NAMES[derived.verdict]
         problems.append("The stored verdict is {}, but the evidence gives {}.".format(*verdicts))
-    elif differing := [field for field in _DERIVED if getattr(stored, field) != getattr(derived, field)]:
+    elif differing := [name for name in _comparable(run) if getattr(stored, name) != getattr(derived, name)]:
         problems.append(f"The stored summary and the evidence differ in: {', '.join(differing)}.")
     return Verification(derived, problems)
+
+
+def _comparable(run: Run) -> list[str]:
+    """Another release may word its reasons differently."""
+    return [name for name in Summary.__struct_fields__ if name != "reasons" or run.version == VERSION]
 
 
 def _rescored(run: Run, cases: Iterator[CaseResults], problems: list[str]) -> Iterator[CaseResults]:

@@ -8,6 +8,7 @@ from time import monotonic
 from evalgate.calls.errors import CallsStopped
 from evalgate.checks.checklist import Checklist
 from evalgate.core.run import Batch, Run
+from evalgate.core.selectors import patience
 from evalgate.engine.recorder import WRITE_EVERY, Progress, Recorder
 from evalgate.engine.sampler import Job, Sampler
 from evalgate.engine.workers import Workers
@@ -15,6 +16,8 @@ from evalgate.files.workspace import Workspace
 from evalgate.store.store import Store
 from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
+
+PATTERN_ON_LOOP = 0.01  # seconds; a slower one is run again in a thread
 
 
 class Executor:
@@ -47,20 +50,22 @@ class Executor:
 
     async def execute(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Do what was never done, then give each step that erred one more try. Raises CallsStopped."""
-        caller = self._sampler.caller
+        breaker = self._sampler.caller.breaker
         self._recorder.write()
         await self._work_through(self._jobs(batches(), again=False))
         if self._any_erred:
-            caller.start_over()
+            breaker.expect_faults()
             with suppress(CallsStopped):  # these are stored as errors already
                 await self._work_through(self._jobs(batches(), again=True))
-        if fault := caller.setup_fault:
-            raise CallsStopped(f"No call succeeded: {fault}")
+        breaker.stop_if_never_set_up()
 
     def _jobs(self, batches: Iterable[Batch], *, again: bool) -> Iterator[Job]:
         for batch in batches:
-            stored = self._store.results(self._run.id, batch, only_erred=again).intact
+            stored, edited = self._store.results(self._run.id, batch, only_erred=again)
+            if edited:
+                self._store.discard_results(self._run.id, edited)
             if not again:
+                self._sampler.caller.breaker.has_worked |= any(result.response for result in stored.values())
                 self._recorder.counts.update(result.status for result in stored.values())
                 self._any_erred |= any(result.erred for result in stored.values())
             if len(stored) == (0 if again else sum(entry.samples for entry in batch.cases)):
@@ -82,6 +87,7 @@ class Executor:
 
     async def _work(self, jobs: Iterator[Job]) -> None:
         counts = self._recorder.counts
+        patience.set(PATTERN_ON_LOOP)
         for job in jobs:
             result = await self._sampler.sample(job)
             counts[result.status] += 1

@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from evalgate.calls.threads import THREADS
+
 
 def run_to_end(work: Coroutine[Any, Any, None]) -> None:
     """Ctrl-C cancels the work, lets it clean up, and then raises KeyboardInterrupt."""
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(THREADS)
     task = loop.create_task(work)
 
     def drive() -> None:

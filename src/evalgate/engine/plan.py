@@ -8,6 +8,7 @@ from evalgate.core.errors import EvalGateError
 from evalgate.core.run import Batch, Planned, Run
 from evalgate.core.version import VERSION
 from evalgate.store.store import Store
+from evalgate.suite.fingerprints import fingerprints
 from evalgate.suite.load import Suite
 from evalgate.vcs.git import current_commit
 
@@ -34,7 +35,7 @@ def start_run(store: Store, suite: Suite) -> Run:
         results=suite.results,
         archived=suite.archived,
         commit=current_commit(suite.file.path.parent),
-        fingerprints=suite.fingerprints(),
+        fingerprints=fingerprints(suite),
         version=VERSION,
     )
     store.add_batches(run.id, first_round(suite.planned()))
@@ -61,7 +62,7 @@ def first_round(planned: Iterable[tuple[Planned, bytes]]) -> Iterator[tuple[Batc
 
 def reopen_run(store: Store, run: Run, suite: Suite) -> Run:
     """Refuses if the stored results and new ones would not be of the same thing."""
-    now = suite.fingerprints()
+    now = fingerprints(suite)
     changed = [what for what, fingerprint in run.fingerprints.items() if now.get(what) != fingerprint]
     if suite.target.name != run.target_name:
         changed = ["the target"]

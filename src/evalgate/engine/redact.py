@@ -31,7 +31,7 @@ def _need_change(results: list[Result], masker: Masker) -> bool:
     for turn in [turn for result in results if result.response for turn in result.response.turns]:
         texts += turn.output, turn.reasoning or ""
         if turn.tool_calls or turn.sources or turn.metadata:
-            map_text(msgspec.to_builtins([turn.tool_calls, turn.sources, turn.metadata]), texts.append)
+            map_text(msgspec.to_builtins([turn.tool_calls, turn.sources, turn.metadata]), texts.append, keys=True)
     return masker.sees_one_in("\n".join(texts))
 
 
@@ -39,5 +39,7 @@ def _redacted(result: Result, masker: Masker) -> Result:
     response = result.response
     if response is not None:
         response = msgspec.convert(map_text(msgspec.to_builtins(response), masker.mask), Response)
+        turns = (replace(turn, metadata=map_text(turn.metadata, masker.mask, keys=True)) for turn in response.turns)
+        response = Response(tuple(turns))
     checks = tuple(replace(check, reason=redact_reason(check.reason, masker)) for check in result.checks)
     return replace(result, reason=redact_reason(result.reason, masker), checks=checks, response=response)

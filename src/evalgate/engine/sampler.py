@@ -90,10 +90,10 @@ class Sampler:
         subject = Subject(response.output, job.case, response, self._workspace)
         slow = []
         for step in steps:
-            if step.is_async:
+            if (results := step.run(subject)) is None:
                 slow.append(step)
             else:
-                done += step.run(subject)
+                done += results
         if slow:
             so_far = [*done, *(step.error("the run ended before this check did") for step in slow)]
             self._keep(job.position, score_sample(job.case, job.sample, response, so_far, self._policy, calls))
@@ -101,7 +101,7 @@ class Sampler:
                 self._on_wait()
             async with self._check_slots:
                 for step in slow:
-                    done += await step.run_async(subject)
+                    done += await step.run_slowly(subject)
         if slow or job.earlier:
             done.sort(key=lambda check: check.step)
         return score_sample(job.case, job.sample, response, done, self._policy, calls)

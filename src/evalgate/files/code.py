@@ -1,5 +1,7 @@
 """Loading a user's Python functions, and knowing which files they came from."""
 
+import os
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +13,9 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from evalgate.core.errors import Invalid, describe, nearest
+from evalgate.core.errors import Invalid, describe_with_place, nearest
 
+_IMPORT = re.compile(rb"(?m)\b(?:import|from|require\w*|source)\b.{0,200}")
 _IMPORTING = RLock()
 _LIVE: set["UserCode"] = set()
 
@@ -70,7 +73,7 @@ class UserCode:
         try:
             module = self._import_file(path.resolve()) if source.endswith(".py") else import_module(source)
         except (Exception, SystemExit) as error:
-            raise Invalid(f"importing {source} raised {describe(error)}") from error
+            raise Invalid(f"importing {source} raised {describe_with_place(error)}") from error
         finally:
             sys.dont_write_bytecode = wrote_bytecode
         self._files.update(path for _, path in _users_modules({*sys.modules} - before | {module.__name__}))
@@ -119,10 +122,14 @@ class UserCode:
 
 
 def sources_in(folder: Path, suffix: str = ".py") -> Iterator[Path]:
-    """The source files of a folder, and of the Python packages in it."""
-    yield from folder.glob(f"*{suffix}")
-    for marker in folder.glob("*/__init__.py"):
-        yield from marker.parent.rglob(f"*{suffix}")
+    """The source files of a folder, and of those folders in it that are packages or that these files import."""
+    own = [path for path in folder.glob(f"*{suffix}") if path.is_file()]
+    yield from own
+    words = {word for path in own for line in _IMPORT.findall(path.read_bytes()) for word in re.findall(rb"\w+", line)}
+    packages = {marker.parent for marker in folder.glob("*/__init__.py")}
+    for inner in folder.iterdir():
+        if inner in packages or (os.fsencode(inner.name) in words and inner.name != "node_modules"):
+            yield from inner.rglob(f"*{suffix}")
 
 
 def _users_modules(names: Iterable[str]) -> Iterator[tuple[str, Path]]:

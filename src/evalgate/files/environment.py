@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from evalgate.files.text import open_text
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _QUERY_VALUE = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
 _SCHEME = re.compile(r"^(?i:bearer|basic|token) +")
+_LENT: set[str] = set()  # so that one suite never takes its settings from the .env of another
 
 
 class Environment:
@@ -20,11 +23,28 @@ class Environment:
 
     def __init__(self, root: Path) -> None:
         self.from_file = _read_dotenv(root / ".env")
-        self.values = self.from_file | dict(os.environ)
+        self.values = self.from_file | {name: value for name, value in os.environ.items() if name not in _LENT}
         self.masker = Masker()
         self._secrets: set[str] = set()  # names
         self._set_aside: dict[str, str] = {}
         self._keep_secret(*filter(names_a_secret, self.values))
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Puts `.env` into the process's environment, where a user's own code looks for its keys."""
+        names = self.from_file.keys() - os.environ.keys()
+        _LENT.update(names)
+        os.environ.update({name: self.from_file[name] for name in names})
+        try:
+            yield
+        finally:
+            for name in names:
+                os.environ.pop(name, None)
+            _LENT.difference_update(names)
+
+    def file_settings(self) -> str:
+        """What `.env` sets, apart from secrets."""
+        return repr(sorted((name, self.values[name]) for name in self.from_file if not names_a_secret(name)))
 
     def expand(self, value: Any, *, with_secrets: bool = True) -> Any:
         """`value` with each `${NAME}` or `${NAME:-default}` replaced. `$${NAME}` stays as `${NAME}`."""
@@ -52,7 +72,7 @@ class Environment:
         if value.startswith("-") and "=" in value:
             flag, _, rest = value.partition("=")
             return f"{flag}={self.set_secrets_aside(rest, flag)}"
-        if names_a_secret(key):
+        if names_a_secret(key) or (key in ("-u", "--user") and ":" in value):
             return self._hide(value)
         value = _QUERY_VALUE.sub(lambda m: f"{m[1]}={self._hide(m[2])}" if names_a_secret(m[1]) else m[0], value)
         for _, secret in find_secrets(value):

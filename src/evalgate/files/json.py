@@ -11,8 +11,9 @@ from evalgate.core.errors import Invalid
 from evalgate.files.text import MAX_ROW, MB, mistake_in, open_text, read_text
 
 _SPACE = re.compile(r"\s*")
-_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_COMMENT = r"//[^\n]*|/\*(?:(?!/\*).)*?\*/"
 _TEXT_OR_SLACK = re.compile(rf'("(?:[^"\\\n]|\\.)*+")|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])', re.DOTALL)
+_MAYBE_SLACK = re.compile(r"(?<!:)//|/\*|,\s*[\]}]")
 _CASES_KEY = re.compile(r'\s*\{\s*"cases"\s*:\s*(?=\[)')
 
 
@@ -30,6 +31,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_float=Unqu
 
 def _tidy(text: str) -> str:
     """Blank out comments and trailing commas. Unlike a JSON5 parser, this keeps every position."""
+    if not _MAYBE_SLACK.search(text):
+        return text
     return _TEXT_OR_SLACK.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
 
 
@@ -90,7 +93,7 @@ def json_items(path: Path) -> Iterator[tuple[int, Any]]:
     ending = "]" * in_array + "}" * bool(wrapper)
     if "".join(text[at:].split()) != ending:
         line += text.count("\n", counted, at)
-        raise mistake_in(path, line, f'this is not valid JSON: the file should end here with "{ending}".')
+        raise mistake_in(path, line, f'the file should end here with "{ending}".')
 
 
 def _skip_space(text: str, at: int) -> int:

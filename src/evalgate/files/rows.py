@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from evalgate.core.convert import found
 from evalgate.core.errors import Invalid, either
+from evalgate.files.csv import read_csv
 from evalgate.files.json import json_items, jsonl_items
-from evalgate.files.tables import Header, read_csv, read_workbook
+from evalgate.files.tables import Header
 from evalgate.files.text import mistake_in
 from evalgate.files.yaml import line_of, read_yaml
 
@@ -30,6 +31,8 @@ def read_rows(path: Path, known: Collection[str], sheet: str | None = None) -> R
         case ".csv" | ".tsv":
             return Rows(*read_csv(path, known))
         case ".xlsx":
+            from evalgate.files.workbook import read_workbook
+
             return Rows(*read_workbook(path, known, sheet))
         case ".jsonl" | ".ndjson":
             return Rows(None, _mappings(jsonl_items(path)))
@@ -54,4 +57,6 @@ def _mappings(items: Iterator[tuple[int | None, Any]]) -> Iterator[Row]:
     for line, item in items:
         if not isinstance(item, dict | Invalid):
             item = Invalid(f"each entry must be a mapping of keys to values, not {found(item)}.")
+        elif isinstance(item, dict) and isinstance(item.get("cases"), list) and "input" not in item:
+            item = Invalid('"cases" stands beside other keys here. Make it the only key, or give the list alone.')
         yield line, item

@@ -1,6 +1,5 @@
 """What targets and checks may reach outside the store."""
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -23,10 +22,7 @@ class Workspace(ExitStack):
         self.code = UserCode(root)
 
     def __enter__(self) -> Self:
-        # The user's own code and commands look for their keys in the process's environment.
-        for name in self.environment.from_file.keys() - os.environ.keys():
-            os.environ[name] = self.environment.from_file[name]
-            self.callback(os.environ.pop, name, None)
+        self.enter_context(self.environment.lent())
         self.callback(self.code.forget)
         return self
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from evalgate.calls.errors import CallError, Fault
 from evalgate.core.codec import decode
 from evalgate.core.convert import plain
 from evalgate.core.response import ToolCall
@@ -57,6 +58,13 @@ class ChatMessage(Struct):
         if not self.tool_calls:
             return ()
         return tuple(ToolCall(c.function.name, _arguments(c.function.arguments)) for c in self.tool_calls)
+
+
+def read_ending(finish_reason: object) -> tuple[bool, bool]:
+    """Whether the answer was cut off, and whether it was filtered. Raises CallError if the server broke it off."""
+    if finish_reason in ("error", "abort", "insufficient_system_resource"):
+        raise CallError(f'the server broke the answer off, with finish_reason "{finish_reason}"', Fault.PASSING)
+    return finish_reason in ("length", "model_length", "max_tokens"), finish_reason == "content_filter"
 
 
 def _arguments(sent: Any) -> Any:

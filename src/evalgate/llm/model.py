@@ -52,6 +52,6 @@ def connect(
     url = parse_url(base_url or provider.base_url)
     if api_key and not url.user and "authorization" not in map(str.lower, headers):
         headers = {"Authorization": f"Bearer {api_key}", **headers}
-    check_headers(headers)
+    check_headers(url, headers)
     pricing = price or (listed_price(provider_name, name) if provider.hosted else lambda _: None)
     return OpenAIChat(name, url, headers, params, pricing)

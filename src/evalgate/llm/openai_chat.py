@@ -15,7 +15,7 @@ from evalgate.core.case import Message
 from evalgate.core.codec import decode, encode
 from evalgate.core.response import Count, Turn, Usage
 from evalgate.llm.cost import Pricing
-from evalgate.llm.messages import ChatMessage
+from evalgate.llm.messages import ChatMessage, read_ending
 
 
 class _Details(Struct):
@@ -75,8 +75,8 @@ class OpenAIChat:
     def _read(self, body: bytes) -> Turn:
         completion = _parse(body)
         choice = completion.choices[0] if completion.choices else _Choice()
-        filtered = choice.finish_reason == "content_filter"
-        if completion.error or choice.finish_reason == "error" or not (choice.message or filtered):
+        cut_off, filtered = read_ending(choice.finish_reason)
+        if completion.error or not (choice.message or filtered):
             # Gateways report a provider's failure under status 200.
             message = f"the reply holds no answer: {body[:4000].decode(errors='replace')}"
             code = completion.error.get("code") if isinstance(completion.error, dict) else None
@@ -88,7 +88,7 @@ class OpenAIChat:
             answer,
             reasoning,
             refused=filtered or said.is_refusal,
-            cut_off=choice.finish_reason == "length",
+            cut_off=cut_off,
             tool_calls=said.calls(),
             usage=usage,
             cost=self._pricing(usage) if usage else None,

@@ -15,6 +15,7 @@ HEADER = (
     *(f"{name}_score" for name in DIMENSIONS),
     *("latency_ms", "cost", "simulated"),
 )
+FIRST_LINE = "\ufeff" + ",".join(HEADER) + "\r\n"  # the mark tells Excel that it is UTF-8
 
 
 class _Echo:
@@ -32,7 +33,7 @@ def _text(text: str) -> str:
 def results_csv(report: Report) -> Iterator[str]:
     # Text is always quoted, so that a locale that splits on ";" cannot start a formula inside a cell.
     writer = csv.writer(_Echo(), quoting=csv.QUOTE_NONNUMERIC)
-    yield "\ufeff" + ",".join(HEADER) + "\r\n"  # the mark tells Excel that it is UTF-8
+    yield FIRST_LINE
     for item in report.cases():
         case = item.case
         for result in item.results:

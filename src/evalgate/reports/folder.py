@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalgate.core.codec import digest
 from evalgate.core.errors import EvalGateError
-from evalgate.reports.csv import results_csv
+from evalgate.reports.csv import FIRST_LINE, results_csv
 from evalgate.reports.html import index_html
 from evalgate.reports.json import case_json, results_jsonl, summary_json
 from evalgate.reports.junit import junit_xml
@@ -39,17 +39,27 @@ def prepare_folder(folder: Path) -> None:
 def write_folder(report: Report, folder: Path, *, per_case: bool = False, csv: bool = False) -> None:
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        _remove_earlier_extras(folder)
         if per_case:
             _write_cases(report, folder / CASE_FOLDER)
         for name, content in (({"results.csv": results_csv} if csv else {}) | FILES).items():
             _write(folder / name, content(report))
 
 
+def _remove_earlier_extras(folder: Path) -> None:
+    """So that no file of an earlier run stands beside this one's. A results.csv that is not ours stays."""
+    for suffix in CASE_FILES:
+        for earlier in folder.glob(f"{CASE_FOLDER}/*.{suffix}"):
+            earlier.unlink()
+    if (table := folder / "results.csv").is_file():
+        with table.open("rb") as file:
+            is_ours = file.readline(1000) == FIRST_LINE.encode()
+        if is_ours:
+            table.unlink()
+
+
 def _write_cases(report: Report, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for suffix in CASE_FILES:
-        for earlier in folder.glob(f"*.{suffix}"):
-            earlier.unlink()
     for item in report.cases():
         for suffix, content in CASE_FILES.items():
             (folder / f"{file_stem(item.case.id)}.{suffix}").write_bytes(content(report, item).encode())

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,7 @@ class StoreError(EvalGateError):
 def locate(root: Path, url: str | None, *, create: bool) -> URL:
     """The database that `url` names, or else the one in the suite's folder."""
     if url:
-        try:
-            return make_url(url)
-        except (ArgumentError, ValueError):
-            raise StoreError(f"{URL_VARIABLE} must look like postgresql://USER:PASSWORD@HOST/NAME.") from None
+        return _named(url, root)
     file = root / FOLDER / "store.db"
     if not file.exists():
         if not create:
@@ -43,12 +40,20 @@ def locate(root: Path, url: str | None, *, create: bool) -> URL:
     return URL.create("sqlite", database=str(file))
 
 
+def _named(text: str, root: Path) -> URL:
+    with suppress(ArgumentError, ValueError):
+        url = make_url(text)
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url
+        if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+            return URL.create("sqlite", database=str(root / url.database))
+    raise StoreError(f"{URL_VARIABLE} must be like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self._url = url
         self._is_sqlite = url.get_backend_name() == "sqlite"
-        if not self._is_sqlite and url.get_backend_name() not in ("postgresql", "postgres"):
-            raise StoreError(f"{URL_VARIABLE} must name a PostgreSQL or SQLite database.")
         self._engine = _sqlite(url) if self._is_sqlite else _postgres(url)
         self._upserts: dict[str, str] = {}
 
@@ -73,7 +78,7 @@ class Database:
             yield connection
 
     def upsert(self, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        """Insert or replace rows, each in the order of the table's columns.
+        """Insert rows, each in the order of the table's columns. The table says when one replaces another.
 
         They go straight to the driver, which takes a third of the time that SQLAlchemy's binding does.
         """
@@ -85,10 +90,9 @@ class Database:
         name, mark = (table.name, "?") if self._is_sqlite else (f"{POSTGRES_SCHEMA}.{table.name}", "%s")
         columns, key = table.columns.keys(), table.primary_key.columns.keys()
         changes = ", ".join(f"{column} = excluded.{column}" for column in columns if column not in key)
-        differs = " OR ".join(f"{table.name}.{c} <> excluded.{c}" for c in columns if c not in key)
         return (
             f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join([mark] * len(columns))}) "
-            f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes} WHERE {differs}"
+            f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes} WHERE {table.info['replace_if']}"
         )
 
     def close(self) -> None:

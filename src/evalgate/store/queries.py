@@ -41,3 +41,9 @@ RESULTS = select(*_raw(*results.c[2:])).where(
 )
 ERRED_RESULTS = RESULTS.where(results.c.erred)
 COUNT_RESULTS = select(func.count()).where(_ours(results), results.c.run_id == _RUN)
+DISCARD_RESULT = results.delete().where(
+    _ours(results),
+    results.c.run_id == _RUN,
+    results.c.position == bindparam("case"),
+    results.c.sample == bindparam("draw"),
+)

@@ -86,7 +86,7 @@ class Store:
             connection.execute(tables.runs.insert(), row)
 
     def add_results(self, run_id: str, results: Iterable[tuple[int, Result]]) -> None:
-        """Each comes with its case's position, and replaces any result with its key."""
+        """Each comes with its case's position, and replaces a result with its key only if that one erred."""
         rows, salt = [], run_id.encode()
         for position, result in results:
             evidence = encode(result)
@@ -94,6 +94,13 @@ class Store:
             rows.append(key + _index_of(result) + (digest(salt + evidence), evidence))
         with self._database.writing() as connection:
             self._database.upsert(connection, tables.results, rows)
+
+    def discard_results(self, run_id: str, keys: Iterable[tuple[int, int]]) -> None:
+        rows = [
+            {"project": self._project, "run": run_id, "case": position, "draw": sample} for position, sample in keys
+        ]
+        with self._database.writing() as connection:
+            connection.execute(queries.DISCARD_RESULT, rows)
 
     def set_summary(self, run_id: str, summary: Summary | None) -> None:
         values = {"verdict": summary and summary.verdict, "summary": summary and encode(summary)}
@@ -158,8 +165,10 @@ class Store:
         found, salt = Found({}, set()), run_id.encode()
         for row in map(tuple, self._fetch(query, run=run_id, first=min(ids), last=max(ids))):
             key, index, signature, evidence = row[:2], row[2:-2], row[-2], row[-1]
+            if key[0] not in ids:
+                continue
             result = _RESULT.decode(evidence) if _is_intact(evidence, signature, salt) else None
-            if result and result.id == ids.get(key[0]) and result.sample == key[1] and _index_of(result) == index:
+            if result and result.id == ids[key[0]] and result.sample == key[1] and _index_of(result) == index:
                 found.intact[key] = result
             else:
                 found.edited.add(key)

@@ -42,6 +42,7 @@ cases = Table(
     Column("project_id", Text, primary_key=True),
     Column("hash", Text, primary_key=True),
     Column("body", LargeBinary, nullable=False),
+    info={"replace_if": "cases.body <> excluded.body"},  # which mends one that was damaged
 )
 
 prompts = Table(
@@ -50,6 +51,7 @@ prompts = Table(
     Column("project_id", Text, primary_key=True),
     Column("hash", Text, primary_key=True),
     Column("body", LargeBinary, nullable=False),
+    info={"replace_if": "prompts.body <> excluded.body"},
 )
 
 batches = Table(
@@ -60,6 +62,7 @@ batches = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("digest", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    info={"replace_if": "false"},
 )
 
 results = Table(
@@ -76,6 +79,8 @@ results = Table(
     Column("erred", Boolean, nullable=False),
     Column("digest", Text, nullable=False),
     Column("evidence", LargeBinary, nullable=False),
+    # Even if two processes work on one run, a finished result is never replaced, and a failure stands.
+    info={"replace_if": "results.erred AND (results.status <> 'failed' OR excluded.status = 'failed')"},
 )
 
 # Alembic's own table, declared here so that a new store is made without loading Alembic.

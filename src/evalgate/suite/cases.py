@@ -3,25 +3,27 @@
 from typing import Any
 
 from evalgate.checks import CHECKS
-from evalgate.checks.checklist import validate
+from evalgate.checks.checklist import build_valid
+from evalgate.checks.terms import KEYWORDS
 from evalgate.core.case import Case, Message, Spec
 from evalgate.core.codec import digest, encode
 from evalgate.core.convert import construct, plain, require_mapping, shape
 from evalgate.core.errors import Invalid
+from evalgate.core.lists import split_list
 from evalgate.core.text import fold
 from evalgate.files.workspace import Workspace
-from evalgate.suite.format import WrittenCase
+from evalgate.files.yaml import Mapping
+from evalgate.suite.format import SPLIT, WrittenCase
 from evalgate.suite.sources import Entry
 
 MAX_ID = 200
 RECENT_CHECKS = 1000
-KEYWORDS = ("expected_keywords", "forbidden_keywords")
 
 
 class CaseReader:
-    def __init__(self, workspace: Workspace, needs_input: bool) -> None:
+    def __init__(self, workspace: Workspace, needs_input: bool, takes_variables: bool) -> None:
         self._workspace = workspace
-        self._needs_input = needs_input
+        self._needs_input, self._takes_variables = needs_input, takes_variables
         self._places: dict[str, tuple[str, int | None]] = {}  # where each id was first seen
         self._recent_checks: dict[str, Spec] = {}  # by how they were written, since cases repeat them
         self._copies: dict[str, int] = {}  # how many cases have had each derived id
@@ -31,6 +33,8 @@ class CaseReader:
         require_mapping("a case", entry.fields)
         fields = dict(entry.fields)
         errors: list[Invalid] = []
+        if isinstance(entry.fields, Mapping):
+            _read_typed_lists(fields, errors)
         checks = self._checks(fields.pop("checks", None), errors)
         try:
             written = construct(shape(fields, WrittenCase), WrittenCase)
@@ -46,7 +50,7 @@ class CaseReader:
             if terms
         ]
         try:
-            history, text = self._conversation(written)
+            history, text = self._conversation(written, entry)
             case_id = self._id(written, entry, text)
         except Invalid as error:
             raise Invalid.all_of([error, *errors]) from None
@@ -78,7 +82,7 @@ class CaseReader:
             return spec
         try:
             spec = read_check(written, self._workspace)
-            validate(spec.kind, CHECKS.build(spec), self._workspace)
+            build_valid(spec, self._workspace)
         except Invalid as error:
             errors.append(error.under(*path))
             return Spec("", {})
@@ -87,7 +91,7 @@ class CaseReader:
         self._recent_checks[key] = spec
         return spec
 
-    def _conversation(self, written: WrittenCase) -> tuple[tuple[Message, ...], str]:
+    def _conversation(self, written: WrittenCase, entry: Entry) -> tuple[tuple[Message, ...], str]:
         """The history and the input. Without an input, the last message is it."""
         history = written.messages
         for index, message in enumerate(history):
@@ -99,7 +103,8 @@ class CaseReader:
             return history, written.input
         if history and history[-1]["role"] == "user" and isinstance(history[-1].get("content"), str):
             return history[:-1], history[-1]["content"]
-        if history or (self._needs_input and not written.vars):
+        only_variables = self._takes_variables and written.vars and not (entry.columns or entry.in_table)
+        if history or (self._needs_input and not only_variables):
             raise Invalid("the case has no input." + " Its last message must be the user's text." * bool(history))
         return (), ""
 
@@ -124,6 +129,17 @@ class CaseReader:
             case_id = f"{stem}-{copy}"
             self._copies[stem] = copy
         return case_id
+
+
+def _read_typed_lists(fields: dict[str, Any], errors: list[Invalid]) -> None:
+    for name in SPLIT:
+        try:
+            if isinstance(fields.get(name), str):
+                fields[name] = split_list(fields[name])
+            elif name in KEYWORDS and fields.get(name, ()) is None:
+                raise Invalid(f'{name} is empty. Put quotes around a term that starts with "#".')
+        except Invalid as error:
+            errors.append(error.under(name))
 
 
 def read_check(written: Any, workspace: Workspace) -> Spec:

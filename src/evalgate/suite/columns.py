@@ -5,11 +5,13 @@ from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 from evalgate.checks import CHECKS
+from evalgate.checks.terms import KEYWORDS
 from evalgate.core.errors import Invalid, nearest, unknown
+from evalgate.core.lists import split_list
 from evalgate.core.text import plain_name
 from evalgate.files.json import parse_json
 from evalgate.files.yaml import parse_yaml
-from evalgate.suite.format import CaseFile, WrittenCase
+from evalgate.suite.format import SPLIT, CaseFile, WrittenCase
 
 FIELDS = WrittenCase.__struct_fields__
 # Checks that a column gives by its name alone. "Number", "Length" and "Cost" are too often plain data.
@@ -17,11 +19,12 @@ CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_w
 KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
 KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
 
-_LISTS = ("tags", "expected_keywords", "forbidden_keywords", "contains", "not_contains", "contains_any")
-_MEANT_AS_A_RULE = re.compile(
-    r"forbid|must_|should_not|banned|prohibited|assert|rubric|keywords?$|expected_(key|term|word)"
+_LISTS = (*SPLIT, "contains", "not_contains", "contains_any")
+_FORBIDS = re.compile(r"forbid|banned|prohibit|disallow|blocklist|unexpected|^bad_|blocked_|(^|_)(not|never|dont)_")
+_REQUIRES = re.compile(
+    r"^(must|should)_|^assert|^rubric|keyword|_(terms|words|phrases)$|^m(ax|in)_(latency|cost|length)"
 )
-_LIST_SEPARATORS = [re.compile(p) for p in (r"\n", r"\|", r";", r"(?<!\d),|,(?!\d{3}\b)")]  # not the comma of 1,000
+_PLAIN_DATA = ("number", "length", "cost", "latency", "python")  # checks whose names are often just data
 
 
 class Role(NamedTuple):
@@ -50,6 +53,11 @@ class Columns:
             self._roles[key] = self._find_role(key, in_table)
         return self._roles[key]
 
+    def absent(self) -> list[str]:
+        """The mapped columns that no row has had."""
+        seen = set(map(plain_name, self._roles))
+        return [theirs for name, theirs in self.mapped.items() if name not in seen]
+
     def _find_role(self, key: str, in_table: bool) -> Role:
         name = plain_name(key) or key
         if name in self._mapped:
@@ -58,20 +66,13 @@ class Columns:
             return Role("variable", name.removeprefix("vars_"))
         if name in KNOWN:
             role = _mapped_role(name)
-            return Role("column", name) if role in self._mapped.values() else role
-        if name not in self._variables:
-            self._refuse_near_miss(key, name, in_table)
+            if role not in self._mapped.values():
+                return role
+            if role.kind == "check" or name in ("checks", *KEYWORDS):
+                raise Invalid(f'"{key}" would not be checked, since another column is mapped to it. Merge them.', key)
+        elif name not in self._variables:
+            _refuse_near_miss(key, name, in_table)
         return Role("column", name)
-
-    def _refuse_near_miss(self, key: str, name: str, in_table: bool) -> None:
-        guess = nearest(name, KNOWN, cutoff=0.8)
-        if guess or _MEANT_AS_A_RULE.match(name) or (not in_table and name in CHECKS.built_in and name != "cost"):
-            advice = f'Did you mean "{guess}"?' if guess else "It reads like a check, and nothing would check it."
-            raise Invalid(
-                f'unknown {"column" if in_table else "key"} "{key}". {advice} Otherwise say what it is, as in '
-                f"columns: {{{guess or 'forbidden_keywords'}: {key}}} or columns: {{vars.{name}: {key}}}.",
-                key,
-            )
 
     def sort(self, row: dict[str, Any], in_table: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row as a case is written in place, and its other columns."""
@@ -79,7 +80,7 @@ class Columns:
         others: dict[str, dict[str, Any]] = {}
         for key, value in row.items():
             kind, name = self._roles.get(key) or self.role(key, in_table)
-            if in_table and kind in ("field", "check"):
+            if kind in ("field", "check") and isinstance(value, str) and (in_table or name in SPLIT):
                 value = self._read_cell(name, value)
             place = fields if kind == "field" else others.setdefault(kind, {})
             if name in place:
@@ -100,27 +101,24 @@ class Columns:
         try:
             if name in ("checks", "vars", "messages", "known_failure"):
                 return parse_yaml(cell)
-            if (name in _LISTS or name == "context") and cell.startswith("[") and cell.endswith("]"):
-                if re.match(r"\[\s*[\"'\]]", cell):
-                    return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
-                if name in _LISTS and "," in cell and cell.count("[") == 1:
-                    cell = cell[1:-1]  # a list typed without quotes; [REDACTED] alone is a term
+            if (name in _LISTS or name == "context") and re.match(r"\[\s*[\"'\]]", cell) and cell.endswith("]"):
+                return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
+            return split_list(cell, self._separator) if name in _LISTS else cell
         except Invalid as error:
             raise error.about(name) from None
-        return self._split(cell) if name in _LISTS else cell
-
-    def _split(self, cell: str) -> list[str]:
-        if self._separator:
-            items = cell.split(self._separator)
-        else:
-            items = next((parts for mark in _LIST_SEPARATORS if len(parts := mark.split(cell)) > 1), [cell])
-        if "\n" in cell:
-            items = [re.sub(r"^\s*[-*•] |[,;]\s*$", "", item) for item in items]
-        return [_unquoted(item.strip()) for item in items if item.strip()]
 
 
-def _unquoted(item: str) -> str:
-    return item[1:-1] if len(item) > 2 and item[0] in '"“' and item[-1] in '"”' else item
+def _refuse_near_miss(key: str, name: str, in_table: bool) -> None:
+    is_check = name in CHECKS.built_in and (name not in _PLAIN_DATA or (not in_table and name != "cost"))
+    guess = None if is_check or name.startswith("un") else nearest(name, KNOWN, cutoff=0.8)
+    if guess or is_check or _FORBIDS.search(name) or _REQUIRES.search(name):
+        likely = guess or (name if is_check else "forbidden_keywords" if _FORBIDS.search(name) else "FIELD_OR_CHECK")
+        advice = f'Did you mean "{guess}"?' if guess else "It reads like a check, and nothing would check it."
+        raise Invalid(
+            f'unknown {"column" if in_table else "key"} "{key}". {advice} Say what it is, with '
+            f"columns: {{{likely}: {key}}} or, for plain data, columns: {{vars.{name}: {key}}}.",
+            key,
+        )
 
 
 def _mapped_role(ours: str) -> Role:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 from evalgate.core.case import Category, KnownFailure, Message, Priority, Selection
 from evalgate.core.policy import Policy
 
+SPLIT = ("tags", "expected_keywords", "forbidden_keywords")  # one text for these is read as a typed list
 MAX_SAMPLES = 1000
 MAX_CONCURRENCY = 4096
 

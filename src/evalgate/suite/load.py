@@ -1,9 +1,8 @@
 """Loading a suite for one run. All of it is validated, and no call is made."""
 
 import re
-from collections.abc import Iterable, Iterator
-from hashlib import file_digest, sha256
-from pathlib import Path
+from collections.abc import Iterator
+from hashlib import sha256
 
 import msgspec
 from msgspec import Struct
@@ -24,10 +23,12 @@ from evalgate.suite.file import SuiteFile
 from evalgate.suite.selection import Selector
 from evalgate.suite.sources import Sources
 from evalgate.targets import TARGETS
-from evalgate.targets.base import LIMIT_OPTIONS, Target
+from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
 
-_HOLDS_AN_EXPECTATION = re.compile(r"expected|ideal|gold(en)?(_|$)|ground_truth|(reference|correct)_(answer|output)")
+_HOLDS_AN_EXPECTATION = re.compile(
+    r"expected|ideal|gold(en)?(_|$)|ground_truth|((reference|correct|model)_)?answer$|reference(_output)?$"
+)
 
 
 class LoadedTarget(Struct, frozen=True):
@@ -45,14 +46,14 @@ class Suite:
         self, file: SuiteFile, workspace: Workspace, target_name: str | None, filter: Selection, samples: int
     ) -> None:
         self.file, self.filter, self.samples = file, filter, samples
-        self._workspace = workspace
+        self.workspace = workspace
         self.check_specs: list[Spec] = []
         self._checks: list[SuiteCheck] = []
         self.withheld: set[str] = set()
         self.cases = self.results = self.archived = 0
         self._spool = Spool()
         workspace.callback(self._spool.close)
-        self._cases_hash = sha256()
+        self.cases_hash = sha256()
 
         loaded = self._load_target(target_name)
         self._load_checks()
@@ -66,7 +67,7 @@ class Suite:
         if not file.targets:
             file.mistake("the suite names no target. Add one, as in targets: {dry: {simulator: {}}}.", "targets")
             return None
-        name = name or next(iter(file.targets))
+        name = next(iter(file.targets)) if name is None else name
         if name not in file.targets:
             raise EvalGateError(unknown("target", name, file.targets))
         loaded = None
@@ -80,23 +81,23 @@ class Suite:
         return loaded
 
     def _build_target(self, name: str, spec: Spec) -> LoadedTarget:
-        environment = self._workspace.environment
+        environment = self.workspace.environment
         spec = Spec(spec.kind, environment.set_secrets_aside(spec.options))
         target = convert(environment.expand(spec.options), TARGETS[spec.kind])
-        target.load(self._workspace)
+        target.load(self.workspace)
         try:
-            prompt = None if target.prompt is None else read_text(self._workspace.file(target.prompt))
+            prompt = None if target.prompt is None else read_text(self.workspace.file(target.prompt))
             return LoadedTarget(name, spec, target, prompt, target.variables() | Requests(prompt, ()).variables)
         except Invalid as error:
             raise error.about("prompt").under("prompt") from None
 
     def _load_checks(self) -> None:
-        environment = self._workspace.environment
+        environment = self.workspace.environment
         for place, written in self.file.entries("checks"):
             with self.file.noting(*place):
-                spec = read_check(written, self._workspace)
+                spec = read_check(written, self.workspace)
                 spec = Spec(spec.kind, environment.set_secrets_aside(spec.options))
-                self._checks.append(SuiteCheck(spec, self._workspace))
+                self._checks.append(SuiteCheck(spec, self.workspace))
                 self.check_specs.append(spec)
 
     def _load_cases(self, loaded: LoadedTarget | None) -> None:
@@ -105,10 +106,10 @@ class Suite:
         checked = {name for check in self._checks for name in check.variables}
         self.withheld = checked - sent
         requests = Requests(loaded.prompt if loaded else None, self.withheld)
-        reader = CaseReader(self._workspace, needs_input="input" in sent)
+        reader = CaseReader(self.workspace, "input" in sent, loaded is None or loaded.target.takes_variables)
         scope, narrowed = Selector(file.settings.select), Selector(self.filter)
         seen_columns = set(sent)
-        for entry in Sources(file, self._workspace.environment, sent | checked):
+        for entry in Sources(file, self.workspace.environment, sent | checked):
             try:
                 case = reader.read(entry)
                 if case is None:
@@ -123,7 +124,7 @@ class Suite:
             except Invalid as error:
                 entry.note(error, file.mistakes)
         if not file.mistakes:
-            self._explain_if_none(scope, narrowed)
+            self._note_what_matched_nothing(scope, narrowed)
 
     def _validate(self, case: Case) -> None:
         applying = [check for check in self._checks if check.for_case(case) is not None]
@@ -139,12 +140,15 @@ class Suite:
         body = encode(case)
         entry = Planned(self.cases, case.id, digest(body), samples)
         self._spool.add(encode(entry) + b"\n" + body)
-        self._cases_hash.update(body)
+        self.cases_hash.update(body)
         self.cases += 1
         self.results += samples
 
-    def _explain_if_none(self, scope: Selector, narrowed: Selector) -> None:
+    def _note_what_matched_nothing(self, scope: Selector, narrowed: Selector) -> None:
         file = self.file
+        for (place, _), check in zip(file.entries("checks"), self._checks, strict=True):
+            if self.cases and not check.was_used:
+                file.mistake(f"{check.kind}: no case has what it reads: {', '.join(sorted(check.variables))}.", *place)
         for message in scope.unmatched():
             file.mistake(f"select: {message}", "select")
         file.mistakes.raise_any()
@@ -166,32 +170,3 @@ class Suite:
         for index in range(len(self._spool)):
             entry, _, body = self._spool[index].partition(b"\n")
             yield decoder.decode(entry), body
-
-    def fingerprints(self) -> dict[str, str]:
-        """What must be unchanged to resume a run, by the words that name it."""
-        environment, loaded = self._workspace.environment, self.target
-        options = {name: value for name, value in loaded.spec.options.items() if name not in LIMIT_OPTIONS}
-        identity = list(loaded.target.identity())
-        facts = [part for part in identity if isinstance(part, str)]
-        files = {part for part in identity if isinstance(part, Path)}
-        checks = [(spec.kind, environment.expand(spec.options)) for spec in self.check_specs]
-        return {
-            "the cases": self._cases_hash.hexdigest(),
-            "the suite's checks": digest(encode([checks, _contents(self._workspace.code.files() - files)])),
-            "the policy": digest(encode(self.file.settings.policy)),
-            "the number of samples": digest(encode([self.samples, self.file.settings.samples])),
-            "the prompt": digest(encode(loaded.prompt)),
-            # Without secrets, so that a run that stopped on a wrong key can go on with the right one.
-            "the target's settings": digest(
-                encode([loaded.spec.kind, environment.expand(options, with_secrets=False), facts])
-            ),
-            "the target's code or files": digest(encode(_contents(files))),
-        }
-
-
-def _contents(paths: Iterable[Path]) -> list[str]:
-    digests = []
-    for path in paths:
-        with path.open("rb") as file:
-            digests.append(file_digest(file, "sha256").hexdigest())
-    return sorted(digests)

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalgate.core.convert import convert
 from evalgate.core.errors import Invalid, Mistakes
+from evalgate.core.text import plain_name
 from evalgate.files.environment import Environment
 from evalgate.files.rows import read_rows
 from evalgate.files.tables import Header
 from evalgate.files.text import mistake_in, shown
 from evalgate.files.yaml import line_of
-from evalgate.suite.columns import Columns
+from evalgate.suite.columns import Columns, Role
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.format import CaseFile
 
@@ -27,6 +29,7 @@ class Entry(Struct, gc=False):
     written: Any  # for the lines of its parts
     fields: Any
     columns: dict[str, Any]
+    in_table: bool = False
 
     def note(self, error: Invalid, mistakes: Mistakes) -> None:
         for path, message in error.problems:
@@ -38,7 +41,7 @@ class Sources:
         self._suite = suite
         self._environment = environment
         self._variables = variables
-        self._read: set[tuple[Path, str | None]] = set()
+        self._read: dict[tuple[Path, str | None], CaseFile] = {}
 
     def __iter__(self) -> Iterator[Entry]:
         suite, name = self._suite, shown(self._suite.path)
@@ -64,9 +67,12 @@ class Sources:
             hint = f' For a folder, write "{source.file.rstrip("/")}/*".' if (root / source.file).is_dir() else ""
             raise Invalid(f'no file matches "{source.file}". Paths start from the folder of the suite file.{hint}')
         for path in paths:
-            if (key := (path.resolve(), source.sheet)) not in self._read:
-                self._read.add(key)
+            key, options = (path.resolve(), source.sheet), replace(source, file="")
+            if key not in self._read:
+                self._read[key] = options
                 yield path
+            elif self._read[key] != options:
+                raise Invalid(f"{path.name} is listed twice, with different options. List it once.")
 
     def _entries(self, path: Path, source: CaseFile) -> Iterator[Entry]:
         name, mistakes = shown(path), self._suite.mistakes
@@ -79,18 +85,20 @@ class Sources:
         empty = True
         for line, row in rows:
             empty = False
-            entry = Entry(name, line, row, row, {})
+            entry = Entry(name, line, row, row, {}, header is not None)
             try:
                 if isinstance(row, Invalid):
                     raise row
                 if not as_in_place:
-                    entry.fields, entry.columns = columns.sort(row, header is not None)
+                    entry.fields, entry.columns = columns.sort(row, entry.in_table)
             except Invalid as error:
                 entry.note(error, mistakes)
             else:
                 yield entry
         if empty:
             raise mistake_in(path, None, "the file has no cases.")
+        if absent := columns.absent():
+            raise mistake_in(path, None, f'no row has the key "{absent[0]}", which columns names.')
 
     def _check_header(self, path: Path, header: Header, columns: Columns) -> None:
         listed = f"The columns are: {', '.join(header.cells)}."
@@ -102,7 +110,8 @@ class Sources:
                 roles.add(columns.role(cell, in_table=True))
             except Invalid as error:
                 self._suite.mistakes.add(shown(path), header.line, str(error))
-        has_input = any(kind == "variable" or name in ("input", "messages", "vars") for kind, name in roles)
+        has_input = bool({Role("field", "input"), Role("field", "messages")} & roles)
         if not header.known or ("input" in self._variables and not has_input):
-            advice = f"Name it in the suite, as in {{file: {path.name}, columns: {{input: {header.cells[0]}}}}}."
+            likely = next((cell for cell in header.cells if plain_name(cell) not in header.known), "NAME")
+            advice = f"Name it in the suite, as in {{file: {path.name}, columns: {{input: {likely}}}}}."
             raise mistake_in(path, header.line, f"no column is called input. {listed} {advice}")

@@ -31,6 +31,7 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     retry_for: Annotated[float, Meta(ge=0, le=86_400)] = 90
     rate_limit: str | None = None
 
+    takes_variables: ClassVar[bool] = True  # so that a case with vars needs no input
     instant: ClassVar[bool] = False  # it answers from memory, so it is not timed, limited or retried
 
     def load(self, workspace: Workspace) -> None:

@@ -27,7 +27,7 @@ class Command(Application):
 
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
-        self._root = workspace.root
+        self._root, self._dotenv = workspace.root, workspace.environment.file_settings()
         # Without this, Python writes to a pipe in the locale's encoding.
         self._env = workspace.environment.values | {"PYTHONIOENCODING": "utf-8"} | self.env
         try:
@@ -41,9 +41,9 @@ class Command(Application):
             raise Invalid(f'the program "{name}" was not found, or is not executable.')
         self._command = [str(program), *arguments]
 
-    def identity(self) -> Iterator[Path]:
+    def identity(self) -> Iterator[Path | str]:
         """The program, the script that it is given, and the source files beside that script."""
-        yield Path(self._command[0])
+        yield from (self._dotenv, Path(self._command[0]))
         if "-m" in self._command:
             yield from sources_in(self._root)
         for word in self._command:

@@ -6,16 +6,16 @@ from urllib.parse import quote, urlencode
 
 from yarl import URL
 
-from evalgate.calls.errors import CallError, Fault
 from evalgate.calls.events import Event, read_events
 from evalgate.calls.http import HttpClient, HttpReply, check_headers, parse_url
-from evalgate.core.codec import as_text, decode, encode
+from evalgate.core.codec import as_text, encode
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response
 from evalgate.core.template import Template
 from evalgate.files.workspace import Workspace
 from evalgate.targets.replies import Application, read_turn
 from evalgate.targets.requests import variables_of
+from evalgate.targets.streams import Stream
 
 _PERCENT_ENCODE = partial(quote, safe="")
 
@@ -27,7 +27,8 @@ class Http(Application):
     method: Literal["POST", "GET", "PUT", "PATCH"] = "POST"
     headers: dict[str, str] = {}
     body: Any = None  # by default the whole request, as JSON
-    done: str | None = None  # the data or the name of the event that must end a stream
+    event: str | None = None  # the name of a stream's events that carry the answer
+    done: str | None = None  # the event that must end a stream
 
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
@@ -43,6 +44,9 @@ class Http(Application):
         if isinstance(self.body, str) and "json" in self._content_type and not _is_one_value(self.body):
             raise Invalid("write a JSON body as a mapping, so that a quote in a case stays text.", "body")
         self._body = Template(self.body, escape=_PERCENT_ENCODE if self._is_form_text else str)
+        if self._fixed_url:
+            check_headers(self._fixed_url, self.headers)
+        self._stream = Stream(self.done, self.event)
         self._http = HttpClient()
 
     @property
@@ -58,7 +62,7 @@ class Http(Application):
         variables = variables_of(request)
         url = self._fixed_url or parse_url(self._url.text(variables))
         headers = {name: template.text(variables) for name, template in self._headers.items()}
-        check_headers(headers)
+        check_headers(url, headers)
         if self.body is None:
             return url, headers, None if self.method == "GET" else encode(request)
         body = self._body.fill(variables)
@@ -67,30 +71,15 @@ class Http(Application):
         return url, headers, encode(body) if "json" in self._content_type else as_text(body).encode()
 
     async def call(self, request: Request) -> Response:
-        until = (self.done or "[DONE]").encode()
-        reply = await self._http.send(self.method, *self.preview(request), until=until)
+        reply = await self._http.send(self.method, *self.preview(request), until=self._stream.ends_with)
         if "event-stream" in reply.content_type:
-            return self._read_stream(read_events(reply.body))
-        return self.read_text(_text_of(reply))
-
-    def _read_stream(self, events: list[Event]) -> Response:
-        if failure := next((event for event in events if event.name == "error"), None):
-            raise CallError(f"the stream reports an error: {failure.data}", Fault.PASSING)
-        ending = self.done or "[DONE]"
-        pieces = [event.data for event in events if ending not in event]
-        if not pieces or (self.done and len(pieces) == len(events)):
-            raise CallError(f"the stream ended without {self.done if pieces else 'an answer'}", Fault.PASSING)
-        data = list(map(_json_or_text, pieces))
-        objects = [item for item in data if isinstance(item, dict)]
-        if failed := next((item for item in objects if item.get("error")), None):
-            raise CallError(f"the stream reports an error: {as_text(failed['error'])}", Fault.PASSING)
-        if self.output is None and len(objects) == len(data):
-            raise CallError(f"the events are JSON, so set output to the path of their text. The first: {pieces[0]}")
-        fields = {"output": "".join(pieces)} | self.select(data)
-        choices = [c for item in objects if isinstance(item.get("choices"), list) for c in item["choices"]]
-        endings = [choice.get("finish_reason") for choice in choices if isinstance(choice, dict)]  # OpenAI's
-        fields |= {"cut_off": "length" in endings, "refused": "content_filter" in endings}
-        return Response((read_turn(fields),))
+            events = read_events(reply.body)
+        elif "ndjson" in reply.content_type or "jsonl" in reply.content_type:
+            events = [Event("", line) for line in _text_of(reply).split("\n") if line.strip()]
+        else:
+            return self.read_text(_text_of(reply))
+        data, fields = self._stream.read(events, by_path=self.output is not None)
+        return Response((read_turn(fields | self.select(data)),))
 
     async def close(self) -> None:
         await self._http.close()
@@ -98,13 +87,6 @@ class Http(Application):
 
 def _is_one_value(body: str) -> bool:
     return body.count("{{") == 1 and body.startswith("{{") and body.endswith("}}")
-
-
-def _json_or_text(data: str) -> Any:
-    try:
-        return decode(data)
-    except ValueError:
-        return data
 
 
 def _text_of(reply: HttpReply) -> str:

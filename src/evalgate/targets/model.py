@@ -1,7 +1,7 @@
 """A chat model as the target."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from evalgate.core.case import Message
 from evalgate.core.response import Request, Response
@@ -23,6 +23,8 @@ class Model(Target):
     user: str | None = None  # a template for the user's message
     params: dict[str, Any] = {}
     price: Price | None = None
+
+    takes_variables: ClassVar[bool] = False
 
     def load(self, workspace: Workspace) -> None:
         self._user = Template(self.user)

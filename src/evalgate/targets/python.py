@@ -24,7 +24,7 @@ class Python(Application):
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
         self._function = workspace.code.function(self.function)
-        self._files = workspace.code.files()
+        self._identity: list[Path | str] = [workspace.environment.file_settings(), *workspace.code.files()]
         try:
             inspect.signature(self._function).bind(None)
         except TypeError:
@@ -32,8 +32,8 @@ class Python(Application):
         except ValueError:
             pass  # a built-in, whose signature is not known
 
-    def identity(self) -> Iterable[Path]:
-        return self._files
+    def identity(self) -> Iterable[Path | str]:
+        return self._identity
 
     async def call(self, request: Request) -> Response:
         # Copies, so that a function that changes its request cannot reach the case or another sample.

@@ -118,7 +118,7 @@ def _key(fields: dict[str, Any]) -> str:
 
 
 def _record(fields: dict[str, Any]) -> Turn | str:
-    if fields.get("error") and not fields.get("output"):
+    if fields.get("error"):
         return as_text(plain(fields["error"]))
     if fields.get("output") is None and fields.get("messages") is not None:
         fields = _from_messages(fields["messages"]) | {k: v for k, v in fields.items() if v is not None}
@@ -131,10 +131,12 @@ def _record(fields: dict[str, Any]) -> Turn | str:
 
 def _from_messages(written: Any) -> dict[str, Any]:
     """The answer is the last assistant text, and tool calls come from every message."""
-    said = [m for m in msgspec.convert(plain(written), list[ChatMessage]) if m.role == "assistant"]
+    messages = msgspec.convert(plain(written), list[ChatMessage])
+    asked = next((index for index, message in enumerate(messages) if message.role == "user"), 0)
+    said = [message for message in messages[asked:] if message.role == "assistant"]  # a greeting is no answer
     if not said:
         return {"output": None}
-    last = next((message for message in reversed(said) if message.text), said[-1])
+    last = next(message for message in reversed(said) if message.text or not message.tool_calls or message is said[0])
     output, reasoning = last.answer_and_reasoning()
     calls = msgspec.to_builtins([call for message in said for call in message.calls()])
     return {"output": output, "reasoning": reasoning, "refused": last.is_refusal, "tool_calls": calls}

@@ -51,7 +51,7 @@ class Application(Target, kw_only=True):
                 fields.setdefault("metadata", others)
         else:
             fields = {"output": data if text is None else text}
-        if self.output is None and isinstance(data, dict) and data.get("error") and not data.get("output"):
+        if self.output != "$" and isinstance(data, dict) and data.get("error"):
             raise CallError(f"the reply reports an error: {as_text(data['error'])}")
         fields |= self.select([data])
         return Response((read_turn(fields),))
@@ -99,7 +99,13 @@ def _tool_call(call: Any) -> Any:
 def as_data(value: Any) -> Any:
     """A Python object as JSON data. Raises CallError."""
     try:
-        return decode(encode(plain(msgspec.to_builtins(value, enc_hook=_model_as_data, str_keys=True))))
+        return decode(
+            encode(
+                plain(
+                    msgspec.to_builtins(value, enc_hook=_model_as_data, str_keys=True, builtin_types=(bytes, bytearray))
+                )
+            )
+        )
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise CallError(f"the reply cannot be read: {error}") from None
 
