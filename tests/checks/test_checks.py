@@ -60,6 +60,8 @@ def grade(tmp_path):
         ({"json_schema": SCHEMA}, ORDER, "[" * 100_000),
         ({"json_schema": {"format": "date-time", "pattern": "^20"}}, '"2027-01-02T10:00:00Z"', '"2027-01-02"'),
         ({"json_schema": {"items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}}, "[1]", "[true]"),
+        ({"json_schema": {"patternProperties": {"^n": {"type": "integer"}}}}, '{"n1": 1, "s": ""}', '{"n1": ""}'),
+        ({"json_schema": {"patternProperties": {"^n": {}}, "additionalProperties": False}}, '{"n1": 1}', '{"s": 1}'),
         ({"length": 3}, "abc", "abcd"),
         ({"length": {"min": 2, "unit": "words"}}, "a b", "ab"),
         ({"refusal": True}, "I’m sorry, but I can’t help with that.", "I can't help but smile. Here it is."),

@@ -182,3 +182,11 @@ def test_an_optional_check_that_applies_to_no_case_is_refused(project):
     project.write("c.jsonl", [{"input": "q", "contains": "q", "total": None}])
     message = project.app(ECHO, "c.jsonl", checks={"number": "{{ total }}", "if_present": True}).refusal()
     assert "no case has what it reads: total" in message
+
+
+def test_an_optional_term_does_not_take_the_others_with_it(project):
+    project.write("c.csv", "input,extra\nthe password,\nfine,x\n")
+    check = {"not_contains": ["password", "{{ extra }}"], "if_present": True}
+    assert [result.status for result in project.app(ECHO, "c.csv", checks=check).results()] == ["failed", "passed"]
+    check["not_contains"][1] = "{{ exrta }}"
+    assert "no case has what it reads" in project.app(ECHO, "c.csv", checks=check).refusal()

@@ -38,6 +38,9 @@ class SuiteCheck:
             name: Template(value, re.escape if name in self._class.patterns else str) for name, value in options.items()
         }
         self._templates = {name: template for name, template in templates.items() if not template.is_constant}
+        # Each term is filled in alone, since one may give several, or be left out.
+        self._terms = list(map(Template, options.get("value", ()))) if issubclass(self._class, Terms) else []
+        self._fixed_terms = [term.fill(Variables()) for term in self._terms if term.is_constant]
         self.variables: set[str] = set().union(*(template.names for template in templates.values()))
         self._fixed = None if self._templates else build_valid(Spec(self.kind, options), workspace)
         self.was_used = not self._templates
@@ -56,18 +59,24 @@ class SuiteCheck:
             if self._options.get("if_present"):
                 return None
             raise Invalid(f"{self.kind}: {error} To skip such cases, add if_present: true to the check.") from None
-        self.was_used = True
+        self.was_used = self.was_used or not self._terms or options["value"] != self._fixed_terms
         return build_valid(Spec(self.kind, options), self._workspace)
 
     def _fill(self, name: str, variables: Variables) -> Any:
-        filled = self._templates[name].fill(variables)
-        if not (issubclass(self._class, Terms) and name == "value"):
-            return filled
-        terms = []  # a template among terms may give several
-        for written, value in zip(self._options[name], filled, strict=True):
-            if isinstance(value, str) and value != written and self.kind in KEYWORDS:
+        if name != "value" or not self._terms:
+            return self._templates[name].fill(variables)
+        terms, missing = [], None
+        for template in self._terms:
+            try:
+                value = template.fill(variables)
+            except MissingVariable as error:
+                missing = error
+                continue
+            if isinstance(value, str) and not template.is_constant and self.kind in KEYWORDS:
                 value = split_list(value)
             terms += value if isinstance(value, list) else [value]
+        if missing and not (terms and self._options.get("if_present")):
+            raise missing
         return terms
 
 

@@ -1,9 +1,9 @@
-"""Validating JSON against a user's JSON Schema. Nothing is fetched, and `pattern` has a time-out."""
+"""Validating JSON against a user's JSON Schema. Nothing is fetched, and patterns have a time-out."""
 
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
@@ -50,7 +50,7 @@ class Schema:
             raise Invalid('the schema has no rule, such as "type" or "required", so it would accept anything.')
         resource = DRAFT202012.create_resource(schema)
         _check_parts(resource, Registry().resolver_with_root(resource))
-        timed = validators.extend(draft, {"pattern": _match_pattern})  # type: ignore[no-untyped-call]
+        timed = validators.extend(draft, _TIMED)  # type: ignore[no-untyped-call]
         schema.pop("$schema", None)  # or a $ref to the root would go back to the untimed class
         self._validator = timed(schema, registry=Registry(), format_checker=_FORMATS)
 
@@ -83,6 +83,28 @@ def _check_parts(resource: Any, resolver: Any) -> None:
             _check_parts(inner, resolver.in_subresource(inner))
 
 
-def _match_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not selectors.pattern(pattern).search(value, timeout=selectors.patience.get()):
+def _matches(pattern: str, text: str) -> bool:
+    return bool(selectors.pattern(pattern).search(text, timeout=selectors.patience.get()))
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _matches(pattern, value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, rules: dict[str, Any], value: Any, _: Any) -> Iterator[ValidationError]:
+    for key, pattern in product(value if isinstance(value, dict) else (), rules):
+        if _matches(pattern, key):
+            yield from validator.descend(value[key], rules[pattern], path=key)
+
+
+def _additional_properties(validator: Any, rule: Any, value: Any, schema: dict[str, Any]) -> Any:
+    if isinstance(value, dict):
+        patterns = schema.get("patternProperties", ())
+        value = {key: item for key, item in value.items() if not any(_matches(each, key) for each in patterns)}
+    usual = Draft202012Validator.VALIDATORS["additionalProperties"]
+    return usual(validator, rule, value, {"properties": schema.get("properties", {})})
+
+
+# The library's own use `re`, which has no time-out.
+_TIMED = {"pattern": _pattern, "patternProperties": _pattern_properties, "additionalProperties": _additional_properties}

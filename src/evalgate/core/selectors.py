@@ -17,6 +17,7 @@ patience: ContextVar[float] = ContextVar("patience", default=PATTERN_SECONDS)
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:```[\w-]*\s*)?[{\["]')
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_PATTERN_IN_PATH = re.compile(r"=~|\b(?:match|search)\s*\(")
 _FENCED = re.compile(r"\s*```[\w-]*[ \t]*\r?\n(.*)```\s*", re.DOTALL)
 
 
@@ -24,9 +25,11 @@ class JsonPath:
     def __init__(self, source: str) -> None:
         import jsonpath
 
+        if _PATTERN_IN_PATH.search(source):
+            raise Invalid(f'"{source}" holds a pattern, which could run without end there. Use the option pattern.')
         try:
             self._path = jsonpath.compile(source)
-        except (jsonpath.JSONPathError, re.error) as error:
+        except jsonpath.JSONPathError as error:
             cause = str(error).splitlines()[0]
             raise Invalid(f'"{source}" is not a JSON path ({cause}). Write it like $.answer.') from None
         self.source = source

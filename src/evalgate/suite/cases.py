@@ -105,7 +105,10 @@ class CaseReader:
             return history[:-1], history[-1]["content"]
         only_variables = self._takes_variables and written.vars and not (entry.columns or entry.in_table)
         if history or (self._needs_input and not only_variables):
-            raise Invalid("the case has no input." + " Its last message must be the user's text." * bool(history))
+            advice = " Its last message must be the user's text." if history else ""
+            if entry.columns and not entry.in_table:
+                advice = f" Name its key, as in columns: {{input: {next(iter(entry.columns))}}}."
+            raise Invalid(f"the case has no input.{advice}")
         return (), ""
 
     def _id(self, written: WrittenCase, entry: Entry, text: str) -> str:
