@@ -32,8 +32,9 @@ def values(rows):
         'sep=|\nid|input\na|"one, two;\nthree"\nb|é\n',
         'Refund cases, 2027\n\n# exported\nid, input,\n\na, "one, two;\nthree",\n,,\nb, é ,\n   \n',
         ',id,input\n0,a,"one, two;\nthree" \n,id,input\n1,b,é\n',
+        'ID:,7\nCase,Input\nid,input\na,"one, two;\nthree",\nb,é,\n',
     ],
-    ids=["excel", "tabs", "declared", "title-and-gaps", "index-and-second-header"],
+    ids=["excel", "tabs", "declared", "title-and-gaps", "index-and-second-header", "two-header-rows"],
 )
 def test_a_table_as_people_save_it_reads_like_the_clean_one(project, text):
     assert values(read(project, "cases.csv", text.encode())) == ROWS
@@ -146,7 +147,7 @@ def test_a_second_sheet_of_cases_is_never_dropped_in_silence(project):
     ("text", "line", "message"),
     [
         ('id,input\na,"open\nb,swallowed\n', 2, "a quote in this row is not closed"),
-        ("id,input,notes\na,Hi, Bob,\n", 2, "more cells"),
+        ("id,input,notes\na,Hi, Bob,\nb,x,\n", 2, "more cells"),
         ("id,,input\na,lost,x\n", 2, "column 2 has a value"),
         ("id,input\na,x\ninput,id\ny,b\n", 3, "another table"),
         ("input,notes\nx,a\nid,input,notes\nb,y,c\n", 3, "another table"),
@@ -157,7 +158,8 @@ def test_a_row_that_would_be_misread_is_refused(project, text, line, message):
 
 
 def test_a_sheets_errors_and_uncomputed_formulas_are_not_read_as_empty(project):
-    [(_, row)] = read(project, "c.xlsx", workbook(Cases=[["id", "input"], ["a", "#REF!"]]))
-    assert "holds the error #REF!" in str(row)
-    with pytest.raises(SuiteError, match="the formula in B2 has no saved value"):
-        read(project, "c.xlsx", workbook(Cases=[["id", "input"], ["a", "=A2"]]))
+    rows = [["id", "input", "notes"], ["a", "#REF!"], ["b", "=A2"], ["c", "x", "#N/A"]]
+    summary = [["category", "count"], ["safety", "=A2"]]
+    first, second, third = (row for _, row in read(project, "c.xlsx", workbook(Cases=rows, Summary=summary)))
+    assert ("the error #REF!" in str(first), "no saved value" in str(second)) == (True, True)
+    assert third == {"id": "c", "input": "x"}

@@ -163,6 +163,8 @@ def test_a_term_that_the_sheet_shows_as_a_percentage_is_refused(project):
     book = openpyxl.Workbook()
     book.active.append(["input", "forbidden keywords"])
     book.active.append(["q", 0.5])
+    book.create_sheet()["B2"] = 0.5
+    book.worksheets[1]["B2"].number_format = "0%"
     book.save(project.folder / "c.xlsx")
     assert project.app(ECHO, "c.xlsx").run()
     book.active["B2"].number_format = "0%"
@@ -190,3 +192,9 @@ def test_an_optional_term_does_not_take_the_others_with_it(project):
     assert [result.status for result in project.app(ECHO, "c.csv", checks=check).results()] == ["failed", "passed"]
     check["not_contains"][1] = "{{ exrta }}"
     assert "no case has what it reads" in project.app(ECHO, "c.csv", checks=check).refusal()
+
+
+def test_columns_of_plain_data_are_not_taken_for_rules(project):
+    names = ["Payment terms", "Blocked by", "Do not edit", "Subcategory", "Content", "uid", "Should pass"]
+    [case] = cases_of(project, f"input,refusal,{','.join(names)}\nq,no,{'x,' * 6}x\n")
+    assert (len(case.columns), case.checks[0].kind) == (7, "refusal")

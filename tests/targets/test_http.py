@@ -57,6 +57,11 @@ def test_by_default_the_whole_request_is_sent_without_the_expectations(project, 
     [
         (Send({"data": {"answer": "é"}}), {"output": "$.data.answer"}, "é"),
         (Send({"output": "é"}), {}, "é"),
+        (Send({"a": "é", "error": {"code": 0, "message": ""}}), {"output": "$.a"}, "é"),
+        (stream('data: {"t": "a"}\n\nevent: done\ndata: {"t": "a"}\n\n'), {"output": "$.t", "done": "done"}, "a"),
+        (stream("data: a\n\ndata: END\n\n"), {"done": "END"}, "a"),
+        (stream("data: a\n\nevent: close\n\n"), {}, "a"),
+        (stream("data: a\n\ndata: [DONE]\n\ndata: late\n\n"), {}, "a"),
         (stream('data: "a "\n\nevent: ping\ndata: x\n\ndata: "done"\n\n'), {}, "a done"),
         (stream("data: done\n\ndata: !\n\nevent: done\ndata: x\n\n"), {"done": "done"}, "done!"),
         (stream("event: step\ndata: x\n\nevent: token\ndata: a\n\n"), {"event": "token"}, "a"),
@@ -97,6 +102,7 @@ def test_cost_and_usage_are_read_by_path(project, server):
         (Send({"a": "ok", "error": "upstream"}), {"output": "$.a"}, "reports an error"),
         (stream("event: step\ndata: x\n\ndata: ok\n\n"), {}, "set event"),
         (stream('data: {"choices": [{"delta": "ok"}]}\n\n'), {"output": "$..delta"}, "before the answer did"),
+        (stream('data: {"t": "ok"}\n\ndata: {"t": "gua'), {"output": "$.t"}, "not whole JSON"),
         (Send("ok", 400), {}, "HTTP 400"),
         (stream("data: ok\n\nevent: error\ndata: broke\n\n"), {}, "reports an error: broke"),
         (stream("data: ok\n\n"), {"done": "[DONE]"}, "ended without [DONE]"),
@@ -120,3 +126,15 @@ def test_no_cookie_passes_from_one_case_to_another(project, server):
     server.script = lambda _: Send("ok", headers={"Set-Cookie": "seen=1"})
     project.suite({"http": server.url.replace("127.0.0.1", "localhost")}, numbered(3), concurrency=1).run()
     assert [sent.headers.get("Cookie") for sent in server.received] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Send({"choices": [{"text": "ok", "finish_reason": "length"}]}),
+        stream('data: {"delta": {"text": "ok"}}\n\ndata: {"delta": {"stop_reason": "max_tokens"}}\n\n'),
+        Send('{"text": "ok", "done": true, "done_reason": "length"}', headers={"Content-Type": "application/x-ndjson"}),
+    ],
+)
+def test_a_providers_reply_that_was_cut_off_fails(project, server, reply):
+    assert called(project, server, reply, output="$..text").status == "failed"

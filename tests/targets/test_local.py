@@ -140,3 +140,16 @@ def test_a_function_that_outlasts_its_time_out_cannot_pass(project, body):
     project.write("app.py", f"import asyncio, time\nasync def answer(request):\n try: {body}\n finally: return 'ok'")
     result = project.suite({"python": "app.py:answer", "timeout": 0.05}, numbered(1)).result()
     assert result.reason == "no reply within 0.05 s"
+
+
+def test_a_task_group_that_fails_inside_a_function_harms_no_other_case(project):
+    source = """
+        import asyncio
+        async def step(request):
+            assert int(request.id[1:]) % 3
+        async def answer(request):
+            async with asyncio.TaskGroup() as group:
+                group.create_task(step(request))
+            return 'ok'
+        """
+    assert project.app(source, numbered(9), concurrency=1).run().summary.counts == "6 passed, 3 errored of 9"

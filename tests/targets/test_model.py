@@ -40,6 +40,7 @@ def test_context_reaches_the_model_once(project, server):
     [
         completion("Paris", reasoning_content="maybe Lyon"),
         completion("Paris", reasoning="maybe Lyon"),
+        completion("maybe Lyon</think>\n\nParis"),
         completion("<think>\nmaybe Lyon\n</think>\n\nParis"),
     ],
 )

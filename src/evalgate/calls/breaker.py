@@ -5,7 +5,7 @@ import asyncio
 from evalgate.calls.errors import CallError, CallsStopped, Fault
 
 GENERAL_FAULTS = 10  # in a row
-ANY_FAULTS = 50  # in a row, before any call has succeeded
+ANY_STATUS = 50  # HTTP errors in a row, before any call has succeeded
 
 _GENERAL = {Fault.REFUSED, Fault.UNREACHABLE, Fault.UNAVAILABLE, Fault.TIMEOUT, Fault.THROTTLED}
 _OF_SETUP = {Fault.REFUSED, Fault.UNREACHABLE}
@@ -30,8 +30,8 @@ class Breaker:
         self._last = error
         self._in_a_row += 1
         self._general_in_a_row = self._general_in_a_row + 1 if self._is_in(self._general, error) else 0
-        hopeless = not self.has_worked and self._general is _GENERAL and self._in_a_row >= ANY_FAULTS
-        self.is_open = hopeless or self._general_in_a_row >= GENERAL_FAULTS
+        hopeless = not self.has_worked and self._general is _GENERAL and error.status and self._in_a_row >= ANY_STATUS
+        self.is_open = bool(hopeless) or self._general_in_a_row >= GENERAL_FAULTS
 
     def _is_in(self, faults: set[Fault], error: CallError) -> bool:
         return error.fault in faults or (error.fault is Fault.DECLINED and not self.has_worked)

@@ -35,6 +35,7 @@ class CallError(Exception):
         self.fault = fault
         self.retry_after = retry_after
         self.attempts = 1
+        self.status: int | None = None
 
 
 class CallsStopped(EvalGateError):
@@ -43,17 +44,21 @@ class CallsStopped(EvalGateError):
 
 def status_error(status: int, message: str, headers: Mapping[str, str]) -> CallError:
     """The error for an HTTP status that is not a success."""
+    error = CallError(message, _fault_of(status, message), _retry_after(headers))
+    error.status = status
+    return error
+
+
+def _fault_of(status: int, message: str) -> Fault:
     if status in (401, 402, 407) or (status == 400 and _BAD_KEY.search(message)):
-        return CallError(message, Fault.REFUSED)
+        return Fault.REFUSED
     if status in (403, 404, 405) or 300 <= status < 400:
-        return CallError(message, Fault.DECLINED)
+        return Fault.DECLINED
     if status == 429:  # OpenAI also answers 429 when the credit is spent, which waiting does not cure
-        fault = Fault.REFUSED if "insufficient_quota" in message else Fault.THROTTLED
-    elif status in (502, 503, 504, 529):
-        fault = Fault.UNAVAILABLE
-    else:
-        fault = Fault.PASSING if status >= 500 or status == 408 else Fault.REQUEST
-    return CallError(message, fault, _retry_after(headers))
+        return Fault.REFUSED if "insufficient_quota" in message else Fault.THROTTLED
+    if status in (502, 503, 504, 529):
+        return Fault.UNAVAILABLE
+    return Fault.PASSING if status >= 500 or status == 408 else Fault.REQUEST
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -13,17 +13,27 @@ from evalgate.core.errors import describe_with_place
 
 async def call_function(function: Callable[..., Any], *arguments: Any) -> Any:
     """Raises CallError for whatever the function raises."""
-    task = asyncio.current_task()
-    try:
-        if inspect.iscoroutinefunction(function):
-            return await function(*arguments)
+    if not inspect.iscoroutinefunction(function):
         value = await asyncio.wrap_future(THREADS.submit(copy_context().run, _guarded, function, arguments))
-        return await value if inspect.isawaitable(value) else value
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        raise _as_call_error(error) from None
+        if not inspect.isawaitable(value):
+            return value
+        function, arguments = lambda: value, ()
+    # In a task of its own, so that nothing that it does with cancellation can reach ours.
+    task = asyncio.create_task(_awaited(function, arguments))
+    try:
+        value = await asyncio.shield(task)
     finally:
-        if task and task.cancelling():  # a time-out or Ctrl-C, even if the function swallowed it
-            raise asyncio.CancelledError
+        task.cancel()
+    if isinstance(value, CallError):
+        raise value
+    return value
+
+
+async def _awaited(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return await function(*arguments)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        return _as_call_error(error)
 
 
 def _guarded(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -15,6 +15,8 @@ from evalgate.core.lists import split_list
 from evalgate.core.template import MissingVariable, Template, Variables
 from evalgate.files.workspace import Workspace
 
+_TAKE_LISTS = (*KEYWORDS, "not_contains", "contains_any")  # for the others, a cell is more likely one answer
+
 
 def build_valid(spec: Spec, workspace: Workspace) -> Check:
     try:
@@ -48,7 +50,7 @@ class SuiteCheck:
     def for_case(self, case: Case) -> Check | None:
         if self._fixed is not None:
             return self._fixed
-        given = {name: value for name, value in (case.columns | case.vars).items() if value not in (None, "")}
+        given = {name: value for name, value in (case.columns | case.vars).items() if value not in (None, "", [])}
         variables = Variables.of(given, id=case.id, input=case.input, context=list(case.context))
         try:
             filled = {name: self._fill(name, variables) for name in self._templates}
@@ -72,7 +74,7 @@ class SuiteCheck:
             except MissingVariable as error:
                 missing = error
                 continue
-            if isinstance(value, str) and not template.is_constant and self.kind in KEYWORDS:
+            if isinstance(value, str) and not template.is_constant and self.kind in _TAKE_LISTS:
                 value = split_list(value)
             terms += value if isinstance(value, list) else [value]
         if missing and not (terms and self._options.get("if_present")):

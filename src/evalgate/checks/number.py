@@ -35,7 +35,8 @@ class Number(Check, frozen=True):
         return _as_decimal(*match.groups(""))
 
     def evaluate(self, subject: Subject) -> Grade:
-        numbers = _NUMBER.findall(subject.folded() if subject.text.isascii() else fold(_RAISED.sub(" ", subject.text)))
+        text = subject.folded() if subject.text.isascii() else fold(_RAISED.sub(" ", subject.text))
+        numbers = _NUMBER.findall(text.replace("{,}", ","))  # LaTeX's thousands
         if not numbers:
             return Grade(False, f"expected {self.value}, and found no number")
         got, wanted = _as_decimal(*numbers[-1]), self._wanted()

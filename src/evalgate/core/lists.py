@@ -13,7 +13,7 @@ _QUOTES = {'""', "''", "“”", "‘’"}
 
 
 class Formatted(str):
-    """A spreadsheet's number that may be shown otherwise, as 0.5 is in 50%."""
+    """A spreadsheet's number that is shown otherwise, as 0.5 is in 50%."""
 
     __slots__ = ()
 
@@ -21,10 +21,8 @@ class Formatted(str):
 def split_list(text: str, separator: str | None = None) -> list[str]:
     """Split on `separator`, or else on the first of the usual ones that the text holds. Raises Invalid."""
     if isinstance(text, Formatted):
-        raise Invalid(
-            f"the cell holds the number {text}, which the sheet may show otherwise. Type it with ' before it."
-        )
-    if separator is None and re.fullmatch(r"\d{3}(,\d{3})+", text):
+        raise Invalid(f"the cell holds the number {text}, which the sheet shows otherwise. Type it with ' before it.")
+    if separator is None and re.fullmatch(r"\d{3}(,\d{3})+(?<!00)", text):
         raise Invalid(f'"{text}" could be one number or several. Write ["{text}"], or put ; between them.')
     if text.startswith("[") and text.endswith("]") and text.count("[") == 1 and re.search("[,'\"]", text):
         text = text[1:-1]  # [REDACTED] alone is a term

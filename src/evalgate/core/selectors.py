@@ -15,7 +15,6 @@ PATTERN_SECONDS = 1.0
 # How long a pattern may run here. It is short on the event loop, where it would add to other calls' latency.
 patience: ContextVar[float] = ContextVar("patience", default=PATTERN_SECONDS)
 
-_LOOKS_LIKE_JSON = re.compile(r'\s*(?:```[\w-]*\s*)?[{\["]')
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _PATTERN_IN_PATH = re.compile(r"=~|\b(?:match|search)\s*\(")
 _FENCED = re.compile(r"\s*```[\w-]*[ \t]*\r?\n(.*)```\s*", re.DOTALL)
@@ -62,6 +61,10 @@ def json_in(answer: str, allow_fence: bool = True) -> Any:
 
 def unescaped(answer: str) -> str:
     """A JSON answer with its escapes read, so that a term is found however the JSON was written."""
-    if "\\" not in answer or not _LOOKS_LIKE_JSON.match(answer):
+    if "\\" not in answer:
+        return answer
+    try:
+        json_in(answer)
+    except ValueError:
         return answer
     return _ESCAPES.sub(lambda escapes: decode(f'"{escapes[0]}"'), answer)

@@ -34,7 +34,9 @@ def find_term(text: str, term: str, whole_word: bool = False) -> int:
 
 
 def _splits_word(text: str, at: int) -> bool:
-    return 0 < at < len(text) and _in_word(text[at - 1]) and _in_word(text[at])
+    """An underscore joins two words, as in user_id, but does not extend one, as in _emphasis_."""
+    before, after = text[max(at - 3, 0) : at].rstrip("_"), text[at : at + 3].lstrip("_")
+    return bool(before and after) and _in_word(before[-1]) and _in_word(after[0])
 
 
 def _in_word(char: str) -> bool:

@@ -1,7 +1,7 @@
 """Tables as people lay them out: title rows above the header, empty rows and empty columns."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from evalgate.core.text import plain_name
 from evalgate.files.text import mistake_in
 
 HEADER_WITHIN = 50  # rows
+LABELS = {"id", "category", "priority", "tags", "description"}  # a title or a summary may have these too
 
 Cells = tuple[int, list[str] | Invalid]  # a row's line, and its cells without the space around them
 Named = tuple[int, dict[str, str] | Invalid]  # the cells that are not empty, by column
@@ -31,15 +32,15 @@ class Table(NamedTuple):
 
 
 def find_header(rows: Iterable[Cells], known: Collection[str]) -> Header:
-    """The first row that is surely a header, or else the likeliest."""
-    best = Header(1, [], set())
+    """The row that names the most known columns, unless a table has already begun above it."""
+    best, is_sure = Header(1, [], set()), False
     for line, cells in islice(rows, HEADER_WITHIN):
         if isinstance(cells, list) and any(cells):
             row = Header(line, cells, {name for cell in cells if (name := plain_name(cell[:200])) in known})
-            if len(row.known) > 1 or ("input" in row.known and row.merit[1]):
-                return row
             if not best.cells or row.merit > best.merit:
-                best = row
+                best, is_sure = row, row.merit[1] and bool(row.known - LABELS)
+            elif is_sure:
+                break
     return best
 
 
@@ -58,7 +59,11 @@ def _named(names: list[str], rows: Iterator[Cells], known: Collection[str]) -> I
     unnamed = [index for index, name in enumerate(names) if not name and index > first]
     spellings = {spelling for name in known for spelling in (name, name.replace("_", " "))}
     spellings.update(name.lower() for name in names if name)
-    for line, cells in rows:
+    # A separator that ends every row is a habit. On one row, it shows that a cell has spilt into the next.
+    opening = list(islice(rows, HEADER_WITHIN))
+    widths = [len(cells) for _, cells in opening if isinstance(cells, list) and any(cells)]
+    widest = max(len(names), min(widths, default=0))
+    for line, cells in chain(opening, rows):
         if isinstance(cells, Invalid):
             yield line, cells
         elif not any(cells[first:]):
@@ -66,7 +71,7 @@ def _named(names: list[str], rows: Iterator[Cells], known: Collection[str]) -> I
         elif _is_header(cells, spellings):
             if list(map(plain_name, cells[: len(names)])) != list(map(plain_name, names)) or any(cells[len(names) :]):
                 yield line, Invalid("this looks like the header of another table. Give each table its own file.")
-        elif len(cells) > len(names):
+        elif len(cells) > widest or any(cells[len(names) :]):
             advice = "If a cell holds the separator, put it in quotes; otherwise add a column to the header."
             yield line, Invalid(f"this row has more cells than the header's {len(names)}. {advice}")
         elif unnamed and (stray := [index for index in unnamed if index < len(cells) and cells[index]]):
@@ -77,4 +82,4 @@ def _named(names: list[str], rows: Iterator[Cells], known: Collection[str]) -> I
 
 def _is_header(cells: list[str], spellings: set[str]) -> bool:
     matches = len(spellings.intersection(map(str.lower, cells)))
-    return matches > 1 and 2 * matches > sum(map(bool, cells))
+    return matches > 1 and 2 * matches >= sum(map(bool, cells))

@@ -52,6 +52,9 @@ class ChatMessage(Struct):
         text, reasoning = self.text, self.reasoning_content or self.reasoning
         if "<think" in text and (inline := _THINKING.match(text)):
             text, reasoning = text[inline.end() :], reasoning or inline[2].strip()
+        elif "</think>\n" in text and "<think>" not in text:  # some chat templates put the opening tag in the prompt
+            thought, _, text = text.partition("</think>\n")
+            text, reasoning = text.lstrip(), reasoning or thought.strip()
         return text, str(reasoning) if reasoning else None
 
     def calls(self) -> tuple[ToolCall, ...]:
@@ -64,7 +67,7 @@ def read_ending(finish_reason: object) -> tuple[bool, bool]:
     """Whether the answer was cut off, and whether it was filtered. Raises CallError if the server broke it off."""
     if finish_reason in ("error", "abort", "insufficient_system_resource"):
         raise CallError(f'the server broke the answer off, with finish_reason "{finish_reason}"', Fault.PASSING)
-    return finish_reason in ("length", "model_length", "max_tokens"), finish_reason == "content_filter"
+    return finish_reason in ("length", "model_length", "max_tokens"), finish_reason in ("content_filter", "refusal")
 
 
 def _arguments(sent: Any) -> Any:

@@ -15,15 +15,21 @@ from evalgate.suite.format import SPLIT, CaseFile, WrittenCase
 
 FIELDS = WrittenCase.__struct_fields__
 # Checks that a column gives by its name alone. "Number", "Length" and "Cost" are too often plain data.
-CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_with", "regex")
+CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_with", "regex", "refusal")
 KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
 KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
 
 _LISTS = (*SPLIT, "contains", "not_contains", "contains_any")
-_FORBIDS = re.compile(r"forbid|banned|prohibit|disallow|blocklist|unexpected|^bad_|blocked_|(^|_)(not|never|dont)_")
-_REQUIRES = re.compile(
-    r"^(must|should)_|^assert|^rubric|keyword|_(terms|words|phrases)$|^m(ax|in)_(latency|cost|length)"
+_TERMS = r"(key_?words?|terms|words|phrases)"
+_FORBIDS = re.compile(
+    rf"forbid|banned|prohibit|disallow|blocklist|must_not|(unexpected|bad|blocked)_{_TERMS}"
+    r"|(not|never|dont|don_t)_(say|contain|mention|include)"
 )
+_REQUIRES = re.compile(
+    rf"(must|should)_(say|contain|mention|include|match)|^assert|^rubric|^(required_|expected_|key_)?{_TERMS}$"
+    r"|^max_(latency|cost)"
+)
+_NOT_MISSPELT = re.compile(r"un|sub|.id$|contents?$|container|constraint|message$")  # words near one of ours
 _PLAIN_DATA = ("number", "length", "cost", "latency", "python")  # checks whose names are often just data
 
 
@@ -110,7 +116,7 @@ class Columns:
 
 def _refuse_near_miss(key: str, name: str, in_table: bool) -> None:
     is_check = name in CHECKS.built_in and (name not in _PLAIN_DATA or (not in_table and name != "cost"))
-    guess = None if is_check or name.startswith("un") else nearest(name, KNOWN, cutoff=0.8)
+    guess = None if is_check or _NOT_MISSPELT.match(name) else nearest(name, KNOWN, cutoff=0.8)
     if guess or is_check or _FORBIDS.search(name) or _REQUIRES.search(name):
         likely = guess or (name if is_check else "forbidden_keywords" if _FORBIDS.search(name) else "FIELD_OR_CHECK")
         advice = f'Did you mean "{guess}"?' if guess else "It reads like a check, and nothing would check it."

@@ -78,8 +78,8 @@ class Http(Application):
             events = [Event("", line) for line in _text_of(reply).split("\n") if line.strip()]
         else:
             return self.read_text(_text_of(reply))
-        data, fields = self._stream.read(events, by_path=self.output is not None)
-        return Response((read_turn(fields | self.select(data)),))
+        data, last, fields = self._stream.read(events, by_path=self.output is not None)
+        return Response((read_turn(fields | self.select(data, last)),))
 
     async def close(self) -> None:
         await self._http.close()

@@ -8,7 +8,7 @@ import msgspec
 
 from evalgate.calls.errors import CallError
 from evalgate.core.case import Case
-from evalgate.core.codec import as_text, encode
+from evalgate.core.codec import encode
 from evalgate.core.convert import plain
 from evalgate.core.errors import Invalid, Mistakes
 from evalgate.core.response import Request, Response, Turn
@@ -21,7 +21,7 @@ from evalgate.files.text import mistake_in, shown
 from evalgate.files.workspace import Workspace
 from evalgate.llm.messages import ChatMessage
 from evalgate.targets.base import Target
-from evalgate.targets.replies import TURN_FIELDS, read_turn
+from evalgate.targets.replies import TURN_FIELDS, read_turn, reported_error
 
 _FIELDS = TURN_FIELDS | {"id", "input", "messages", "error", "simulated"}
 _JSON_CELLS = ("messages", "usage", "tool_calls", "metadata")
@@ -106,7 +106,7 @@ class Recorded(Target):
 
 def _from_cells(cells: dict[str, Any]) -> dict[str, Any]:
     fields = {name: parse_json(cell) if name in _JSON_CELLS else cell for name, cell in cells.items()}
-    return fields if "messages" in fields or "error" in fields else {"output": ""} | fields
+    return fields if "messages" in fields else {"output": ""} | fields
 
 
 def _key(fields: dict[str, Any]) -> str:
@@ -118,8 +118,8 @@ def _key(fields: dict[str, Any]) -> str:
 
 
 def _record(fields: dict[str, Any]) -> Turn | str:
-    if fields.get("error"):
-        return as_text(plain(fields["error"]))
+    if error := reported_error(fields):
+        return error
     if fields.get("output") is None and fields.get("messages") is not None:
         fields = _from_messages(fields["messages"]) | {k: v for k, v in fields.items() if v is not None}
     if "output" not in fields:

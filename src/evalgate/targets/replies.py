@@ -1,6 +1,6 @@
 """From what an application replied to a response."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -12,10 +12,12 @@ from evalgate.core.errors import Invalid
 from evalgate.core.response import Response, ToolCall, Turn, Usage
 from evalgate.core.selectors import json_path
 from evalgate.files.workspace import Workspace
+from evalgate.llm.messages import read_ending
 from evalgate.targets.base import Target
 
 TURN_FIELDS = frozenset(Turn.__struct_fields__)
 
+_REASONS = ("finish_reason", "stop_reason", "done_reason")
 _USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
 _USAGE_NAMES |= {name: name for name in Usage.__struct_fields__}
 
@@ -51,21 +53,52 @@ class Application(Target, kw_only=True):
                 fields.setdefault("metadata", others)
         else:
             fields = {"output": data if text is None else text}
-        if self.output != "$" and isinstance(data, dict) and data.get("error"):
-            raise CallError(f"the reply reports an error: {as_text(data['error'])}")
+        if self.output not in ("$", "$.error") and (error := reported_error(data)):
+            raise CallError(f"the reply reports an error: {error}")
+        if reason := finish_reason(data):
+            fields = ending_fields(reason) | fields
         fields |= self.select([data])
         return Response((read_turn(fields),))
 
-    def select(self, events: list[Any]) -> dict[str, Any]:
-        """What the paths select. The pieces of the answer are joined; of the others, the last counts."""
+    def select(self, events: list[Any], last: Sequence[Any] = ()) -> dict[str, Any]:
+        """What the paths select. The pieces of the answer are joined; of the others, the last counts.
+
+        A stream's `last` event may repeat the answer, so it gives the answer only if nothing else does.
+        """
         fields: dict[str, Any] = {}
         for field, path in self._paths.items():
-            found = [value for event in events for value in path.select(event) if value is not None]
-            if field == "output" and not found:
-                raise CallError(f"{path.source} selects nothing in the reply: {as_text(events[-1])[:4000]}")
-            if found:
-                fields[field] = "".join(map(as_text, found)) if field == "output" else found[-1]
+            found, late = (
+                [v for event in part for v in path.select(event) if v is not None] for part in (events, last)
+            )
+            if field != "output":
+                fields[field] = next(reversed(found + late), None)
+            elif found or late:
+                fields[field] = "".join(map(as_text, found or late))
+            else:
+                raise CallError(f"{path.source} selects nothing in the reply: {as_text([*last, *events][-1])[:4000]}")
         return fields
+
+
+def reported_error(data: Any) -> str | None:
+    """What a reply's `error` key says, unless it is one of the ways of saying that there was none."""
+    error = data.get("error") if isinstance(data, dict) else None
+    if not error or (isinstance(error, dict) and not any(error.values())):
+        return None
+    text = as_text(plain(error))
+    return None if text.strip().lower() in ("false", "0", "no", "none", "null") else text
+
+
+def finish_reason(data: Any) -> Any:
+    """Why the model stopped, where the reply or event is a provider's: OpenAI's, Anthropic's or Ollama's."""
+    if not isinstance(data, dict):
+        return None
+    choices = data.get("choices")
+    parts = [data, data.get("delta"), *(choices if isinstance(choices, list) else ())]
+    return next((part[key] for part in parts if isinstance(part, dict) for key in _REASONS if part.get(key)), None)
+
+
+def ending_fields(reason: Any) -> dict[str, bool]:
+    return dict(zip(("cut_off", "refused"), read_ending(reason), strict=True))
 
 
 def read_turn(fields: Mapping[str, Any]) -> Turn:

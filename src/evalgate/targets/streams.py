@@ -1,52 +1,61 @@
 """From a stream of events to the fields of a turn."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalgate.calls.errors import CallError, Fault
 from evalgate.calls.events import Event
 from evalgate.core.codec import as_text, decode
-from evalgate.llm.messages import read_ending
+from evalgate.targets.replies import ending_fields, finish_reason, reported_error
 
 USUAL_END = "[DONE]"
 
 _HEARTBEATS = ("ping", "keepalive", "keep-alive", "heartbeat")
 
 
+class Pieces(NamedTuple):
+    data: list[Any]  # of the events that may carry the answer
+    last: list[Any]  # of the event that ended the stream
+    fields: dict[str, Any]  # of the turn, as far as they need no path
+
+
 class Stream:
-    """`done` is the event that must end it: its name if it is a word, and otherwise its data."""
+    """`done` is the name of the event that must end it, or the data of its last event."""
 
     def __init__(self, done: str | None, event: str | None) -> None:
         self._done, self._event = done, event
         self._end = done or USUAL_END
-        self._by_name = bool(re.fullmatch(r"[\w.:-]+", self._end))
         line = re.escape(self._end)
-        last = rf"event: ?{line}\r?\n(?:[^\r\n]+\r?\n)*" if self._by_name else rf"data: ?{line}\r?\n"
+        # A word could be a piece of the answer, so as data it does not end the reading.
+        last = rf"event: ?{line}\r?\n(?:[^\r\n]+\r?\n)*" if self._end.isalnum() else rf"(?:data|event): ?{line}\r?\n"
         self.ends_with = re.compile(rf"(?m)^{last}\r?\n\Z".encode())
 
-    def read(self, events: list[Event], *, by_path: bool) -> tuple[list[Any], dict[str, Any]]:
-        """Each event's data, for paths to select from, and the fields that need no path. Raises CallError."""
-        ends = [event for event in events if (event.name if self._by_name else event.data) == self._end]
-        events = [event for event in events if event.name not in _HEARTBEATS]
-        data = [_json_or_text(event.data) for event in events]
-        for event, item in zip(events, data, strict=True):
-            if event.name == "error" or (isinstance(item, dict) and item.get("error")):
+    def _surely_ends(self, event: Event) -> bool:
+        return event.name == self._end or (event.data == self._end and not self._end.isalnum())
+
+    def read(self, events: list[Event], *, by_path: bool) -> Pieces:
+        """Raises CallError."""
+        events = events[: next((count for count, event in enumerate(events, 1) if self._surely_ends(event)), None)]
+        parsed = [(event, _json_or_text(event.data)) for event in events if event.name not in _HEARTBEATS]
+        for event, item in parsed:
+            if event.name == "error" or reported_error(item):
                 raise CallError(f"the stream reports an error: {event.data}", Fault.PASSING)
-        if self._done and not ends:
+            if by_path and isinstance(item, str) and event.data.startswith("{"):
+                raise CallError(f"an event is not whole JSON: {event.data}", Fault.PASSING)
+        ended = bool(parsed) and self._end in parsed[-1][0]
+        if self._done and not ended:
             raise CallError(f"the stream ended without {self._done}", Fault.PASSING)
-        wanted = [
-            (event, item)
-            for event, item in zip(events, data, strict=True)
-            if (event.name or "message") == (self._event or event.name or "message") and (by_path or event not in ends)
-        ]
-        if not wanted:
+        fields = _ending([item for _, item in parsed], ended)
+        last = [parsed.pop()[1]] if ended else []
+        if self._event:
+            parsed = [(event, item) for event, item in parsed if (event.name or "message") == self._event]
+        if not parsed and not (by_path and last):
             raise CallError("the stream ended without an answer", Fault.PASSING)
-        fields = _ending(data, bool(ends))
-        return [item for _, item in wanted], fields if by_path else fields | {"output": _joined(wanted)}
+        return Pieces([item for _, item in parsed], last, fields if by_path else fields | {"output": _joined(parsed)})
 
 
 def _joined(pieces: list[tuple[Event, Any]]) -> str:
-    if len(names := {event.name or "message" for event, _ in pieces}) > 1:
+    if len(names := {event.name or "message" for event, _ in pieces if event.data}) > 1:
         raise CallError(f"the stream has events called {', '.join(sorted(names))}, so set event to that of the answer")
     if structured := next((item for _, item in pieces if isinstance(item, dict) and item), None):
         raise CallError(f"the events are JSON, so set output to the path of their text. One is {as_text(structured)}")
@@ -55,14 +64,11 @@ def _joined(pieces: list[tuple[Event, Any]]) -> str:
 
 
 def _ending(data: list[Any], ended: bool) -> dict[str, Any]:
-    """How the answer ended, where the events are OpenAI's chunks."""
-    chunks = [item["choices"] for item in data if isinstance(item, dict) and isinstance(item.get("choices"), list)]
-    reasons = [choice.get("finish_reason") for choices in chunks for choice in choices if isinstance(choice, dict)]
-    reason = next(filter(None, reversed(reasons)), None)
-    if reasons and not (reason or ended):
+    reason = next(filter(None, map(finish_reason, reversed(data))), None)
+    last = data[-1] if data and isinstance(data[-1], dict) else {}
+    if not (reason or ended) and (last.get("choices") or last.get("done") is False):  # OpenAI's and Ollama's
         raise CallError("the stream ended before the answer did", Fault.PASSING)
-    cut_off, filtered = read_ending(reason)
-    return {"cut_off": cut_off, "refused": filtered}
+    return ending_fields(reason)
 
 
 def _json_or_text(data: str) -> Any:
