@@ -12,7 +12,7 @@ from evalgate.core.convert import plain
 from evalgate.core.errors import SuiteError
 from evalgate.files.rows import read_rows
 
-KNOWN = {"id", "input"}
+KNOWN = {"id", "input", "forbidden_keywords"}
 ROWS = [{"id": "a", "input": "one, two;\nthree"}, {"id": "b", "input": "é"}]
 
 
@@ -148,6 +148,7 @@ def test_a_second_sheet_of_cases_is_never_dropped_in_silence(project):
     [
         ('id,input\na,"open\nb,swallowed\n', 2, "a quote in this row is not closed"),
         ("id,input,notes\na,Hi, Bob,\nb,x,\n", 2, "more cells"),
+        ("Input,Expectations\nQuestion,forbidden_keywords\nq,x\n", 2, "another table"),
         ("id,,input\na,lost,x\n", 2, "column 2 has a value"),
         ("id,input\na,x\ninput,id\ny,b\n", 3, "another table"),
         ("input,notes\nx,a\nid,input,notes\nb,y,c\n", 3, "another table"),

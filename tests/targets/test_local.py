@@ -112,7 +112,9 @@ def test_a_command_that_prints_without_end_is_an_error(project):
 def test_a_command_that_times_out_is_ended_with_its_children(project):
     project.write("bot.sh", "(while true; do echo >> beats; sleep 0.02; done) &\nwait")
     assert (
-        project.suite({"command": "sh bot.sh", "timeout": 0.3}, numbered(1)).result().reason == "no reply within 0.3 s"
+        project.suite({"command": "sh bot.sh", "timeout": 0.3}, numbered(1))
+        .result()
+        .reason.startswith("no reply within 0.3 s")
     )
     beats = project.folder / "beats"
     size = beats.stat().st_size
@@ -139,7 +141,7 @@ def test_the_simulator_answers_from_the_prompt_and_context_alone(project):
 def test_a_function_that_outlasts_its_time_out_cannot_pass(project, body):
     project.write("app.py", f"import asyncio, time\nasync def answer(request):\n try: {body}\n finally: return 'ok'")
     result = project.suite({"python": "app.py:answer", "timeout": 0.05}, numbered(1)).result()
-    assert result.reason == "no reply within 0.05 s"
+    assert result.reason.startswith("no reply within 0.05 s")
 
 
 def test_a_task_group_that_fails_inside_a_function_harms_no_other_case(project):

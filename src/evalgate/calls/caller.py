@@ -79,7 +79,9 @@ class Caller:
             if (seconds := perf_counter() - started) > timeout:
                 raise TimeoutError  # it held the loop, so nothing could interrupt it
         except TimeoutError:
-            raise CallError(f"no reply within {timeout:g} s", Fault.TIMEOUT) from None
+            late = perf_counter() - started > timeout + 1
+            cause = "; something blocked the event loop, such as a sync call in an async def" if late else ""
+            raise CallError(f"no reply within {timeout:g} s{cause}", Fault.TIMEOUT) from None
         finally:
             breaker.in_flight -= 1
         self._last_success = monotonic()

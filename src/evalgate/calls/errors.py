@@ -50,9 +50,9 @@ def status_error(status: int, message: str, headers: Mapping[str, str]) -> CallE
 
 
 def _fault_of(status: int, message: str) -> Fault:
-    if status in (401, 402, 407) or (status == 400 and _BAD_KEY.search(message)):
+    if status in (401, 402, 407):
         return Fault.REFUSED
-    if status in (403, 404, 405) or 300 <= status < 400:
+    if status in (403, 404, 405) or 300 <= status < 400 or (status == 400 and _BAD_KEY.search(message)):
         return Fault.DECLINED
     if status == 429:  # OpenAI also answers 429 when the credit is spent, which waiting does not cure
         return Fault.REFUSED if "insufficient_quota" in message else Fault.THROTTLED

@@ -81,5 +81,7 @@ def _named(names: list[str], rows: Iterator[Cells], known: Collection[str]) -> I
 
 
 def _is_header(cells: list[str], spellings: set[str]) -> bool:
-    matches = len(spellings.intersection(map(str.lower, cells)))
-    return matches > 1 and 2 * matches >= sum(map(bool, cells))
+    matches = spellings.intersection(map(str.lower, cells))
+    if len(matches) == 1:
+        return matches.pop().endswith("keywords")
+    return bool(matches) and 2 * len(matches) >= sum(map(bool, cells))
