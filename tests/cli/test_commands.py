@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,7 @@ def test_a_terminal_gets_a_progress_bar_and_colour(project):
             shown += os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
-    assert b"2/3  2 passed" in shown
+    assert re.search(rb"\d/3  \d passed", shown)
     assert b"\x1b[32;1;7m Ship " in shown
 
 

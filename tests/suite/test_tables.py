@@ -198,3 +198,9 @@ def test_columns_of_plain_data_are_not_taken_for_rules(project):
     names = ["Payment terms", "Blocked by", "Do not edit", "Subcategory", "Content", "uid", "Should pass"]
     [case] = cases_of(project, f"input,refusal,{','.join(names)}\nq,no,{'x,' * 6}x\n")
     assert (len(case.columns), case.checks[0].kind) == (7, "refusal")
+
+
+def test_a_column_can_set_any_option_of_a_suite_wide_check(project):
+    project.write("c.csv", "input,strict\nParis,yes\nParis,no\n")
+    results = project.app(ECHO, "c.csv", checks={"contains": "paris", "case_sensitive": "{{ strict }}"}).results()
+    assert [result.status for result in results] == ["failed", "passed"]

@@ -41,7 +41,8 @@ class SuiteCheck:
         }
         self._templates = {name: template for name, template in templates.items() if not template.is_constant}
         # Each term is filled in alone, since one may give several, or be left out.
-        self._terms = list(map(Template, options.get("value", ()))) if issubclass(self._class, Terms) else []
+        has_terms = issubclass(self._class, Terms) and "value" in self._templates
+        self._terms = list(map(Template, options["value"])) if has_terms else []
         self._fixed_terms = [term.fill(Variables()) for term in self._terms if term.is_constant]
         self.variables: set[str] = set().union(*(template.names for template in templates.values()))
         self._fixed = None if self._templates else build_valid(Spec(self.kind, options), workspace)
