@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid
@@ -31,6 +31,9 @@ class RunOptions(TypedDict, total=False):
     tags: Sequence[str]
     categories: Sequence[str]
     priorities: Sequence[str]
+    scenarios: Sequence[str | Path]  # this and the next two are AiEvalGate's files
+    policy: str | Path | None
+    boundaries: Sequence[str | Path]
     out: str | Path | None  # a folder for the report files
     per_case: bool
     csv: bool
@@ -99,13 +102,24 @@ def _start(path: str | Path, options: RunOptions) -> Session:
     elif options.get("per_case") or options.get("csv"):
         raise EvalGateError(NO_FOLDER)
     resume = options.get("resume")
-    chosen = {name: options.get(name) for name in ("target", "samples", "concurrency")}
+    chosen: dict[str, Any] = {name: options.get(name) for name in ("target", "samples", "concurrency")}
     chosen["filter"] = {name: options.get(name) for name in ("ids", "tags", "categories", "priorities")}
+    policy = _located(options.get("policy"))
+    chosen["packs"] = {name: _located(options.get(name)) for name in ("scenarios", "boundaries")}
+    chosen["packs"]["policy"] = policy[0] if policy else None
     chosen["resume"] = LATEST if resume is True else resume or None
     try:
         return Session(Path(path), convert(chosen, Options))
     except Invalid as error:
         raise EvalGateError(str(error)) from None
+
+
+def _located(given: Any) -> list[str]:
+    """Paths from the current folder, where a suite's start from its own."""
+    paths = [Path(path).absolute() for path in ([given] if isinstance(given, str | Path) else given or ())]
+    if absent := next((path for path in paths if not path.is_file()), None):
+        raise EvalGateError(f"There is no file {absent}.")
+    return list(map(str, paths))
 
 
 def _conclude(session: Session, options: RunOptions) -> Report:

@@ -30,7 +30,12 @@ class Limits(Struct, frozen=True, kw_only=True):
 class Reply(Struct, Generic[T], frozen=True, gc=False):
     value: T
     seconds: float  # of the attempt that succeeded, without any wait before it
-    attempts: int
+
+
+class _Tries(Struct):
+    first_failure: float
+    failed: int = 0
+    retries: int = 0  # a 429 uses none
 
 
 class Caller:
@@ -45,27 +50,46 @@ class Caller:
         self.breaker = Breaker()
         self._last_success = 0.0
 
-    async def call(self, function: Callable[[A], Awaitable[T]], argument: A) -> Reply[T]:
-        """Raises CallError when it gives up on this call, and CallsStopped when on all of them."""
-        attempts = retries = 0
-        first_failure = None
+    async def call(
+        self,
+        function: Callable[[A], Awaitable[T]],
+        argument: A,
+        then: Callable[[Reply[T]], Awaitable[Reply[T]]] | None = None,
+    ) -> Reply[T]:
+        """Raises CallError when it gives up on this call, and CallsStopped when on all of them.
+
+        `then` goes on in the same slot, by `further`. If it fails, the call starts again.
+        """
+        tries = None
         while True:
             async with self._slots:
                 while True:
-                    attempts += 1
                     try:
-                        return await self._attempt(function, argument, attempts)
+                        reply = await self._attempt(function, argument)
+                        return reply if then is None else await then(reply)
                     except CallError as error:
-                        first_failure = first_failure or monotonic()
-                        wait = self._wait_or_give_up(error, attempts, retries, first_failure)
+                        tries = tries or _Tries(monotonic())
+                        wait = self._wait_or_give_up(error, tries)
                         if error.fault is Fault.THROTTLED:
                             break
-                    retries += 1
                     await asyncio.sleep(wait)  # keeping the slot eases the load on a failing server
             self._on_wait()
             await asyncio.sleep(wait)  # without the slot, so that a 429 delays this request alone
 
-    async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A, attempt: int) -> Reply[T]:
+    async def further(self, function: Callable[[A], Awaitable[T]], argument: A, *, repeatable: bool) -> Reply[T]:
+        """A later step of a call. Unless it is `repeatable`, it is sent again only after a 429, which did nothing."""
+        tries = None
+        while True:
+            try:
+                return await self._attempt(function, argument)
+            except CallError as error:
+                if not repeatable and error.fault is not Fault.THROTTLED:
+                    raise
+                tries = tries or _Tries(monotonic())
+                wait = self._wait_or_give_up(error, tries)
+            await asyncio.sleep(wait)
+
+    async def _attempt(self, function: Callable[[A], Awaitable[T]], argument: A) -> Reply[T]:
         breaker, timeout = self.breaker, self._limits.timeout
         if not breaker.is_open:
             await self._pacer.start()
@@ -87,22 +111,26 @@ class Caller:
         self._last_success = monotonic()
         breaker.succeeded()
         self._pacer.accepted()
-        return Reply(value, seconds, attempt)
+        return Reply(value, seconds)
 
-    def _wait_or_give_up(self, error: CallError, attempts: int, retries: int, first_failure: float) -> float:
+    def _wait_or_give_up(self, error: CallError, tries: _Tries) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
+        if error.given_up:
+            raise error
         throttled = error.fault is Fault.THROTTLED
         longest = LONGEST_THROTTLED if throttled else LONGEST_BACKOFF
-        wait = error.retry_after or min(FIRST_BACKOFF * 2 ** min(attempts - 1, 10), longest) * random.uniform(0.5, 1)
+        wait = error.retry_after or min(FIRST_BACKOFF * 2 ** min(tries.failed, 10), longest) * random.uniform(0.5, 1)
         # While other requests are being accepted, this one's turn will come.
-        deadline = max(first_failure, self._last_success) + self._limits.retry_for
+        deadline = max(tries.first_failure, self._last_success) + self._limits.retry_for
         in_time = monotonic() + wait <= deadline
         if throttled:
             self._pacer.throttled()
-        if in_time and (throttled or (error.fault.retried and retries < self._limits.retries)):
+        if in_time and (throttled or (error.fault.retried and tries.retries < self._limits.retries)):
+            tries.failed += 1
+            tries.retries += not throttled
             return wait
         if error.retry_after and not in_time:
             error.args = (f"{error} (it asks for a wait of {error.retry_after:,.0f} s, which is past retry_for)",)
-        error.attempts = attempts
+        error.given_up = True
         self.breaker.gave_up(error)
         raise error

@@ -34,7 +34,7 @@ class CallError(Exception):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
-        self.attempts = 1
+        self.given_up = False
         self.status: int | None = None
 
 

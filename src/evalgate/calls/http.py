@@ -14,10 +14,17 @@ from evalgate.core.version import VERSION
 
 MAX_REPLY = 16 * 2**20
 
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
 
 class HttpReply(NamedTuple):
     body: bytes
     content_type: str  # the whole header, in lower case
+
+    @property
+    def text(self) -> str:
+        charset = self.content_type.partition("charset=")[2].partition(";")[0].strip('" ')
+        return self.body.decode(charset or "utf-8-sig", "replace")
 
 
 def parse_url(text: str) -> URL:
@@ -38,8 +45,31 @@ def check_headers(url: URL, headers: Mapping[str, str]) -> None:
             raise Invalid(f"the header {name} would hold a line break or another control character.")
 
 
+class Cookies:
+    """Those of one session. Most sessions get none, and need no jar."""
+
+    _jar: aiohttp.CookieJar | None = None
+
+    def keep(self, response: aiohttp.ClientResponse) -> None:
+        if "Set-Cookie" in response.headers:
+            if self._jar is None:
+                local = [response.url.origin()] if response.url.raw_host in _LOOPBACK else None
+                self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=local)
+            self._jar.update_cookies(response.cookies, response.url)
+
+    def added_to(self, headers: Mapping[str, str], url: URL) -> Mapping[str, str]:
+        if self._jar is None or not (cookies := self._jar.filter_cookies(url)):
+            return headers
+        name = next((name for name in headers if name.lower() == "cookie"), "Cookie")
+        pairs = [headers.get(name), *(f"{key}={cookie.coded_value}" for key, cookie in cookies.items())]
+        return {**headers, name: "; ".join(filter(None, pairs))}
+
+    def values(self) -> list[str]:
+        return [cookie.value for cookie in self._jar or ()]
+
+
 class HttpClient:
-    """Keeps connections open. It keeps no cookies, and follows no redirect to an address that nobody chose."""
+    """Keeps connections open. It shares no cookies, and follows no redirect to an address that nobody chose."""
 
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
@@ -52,9 +82,11 @@ class HttpClient:
         headers: Mapping[str, str],
         body: bytes | None,
         until: re.Pattern[bytes] | None = None,
+        cookies: Cookies | None = None,
     ) -> HttpReply:
         """`until` ends an event stream that the server leaves open. Raises CallError."""
         session = self._session or self._open()
+        headers = cookies.added_to(headers, url) if cookies else headers
         try:
             async with session.request(
                 method, url, headers=headers, data=body, allow_redirects=False, proxy=self._proxy(url)
@@ -68,6 +100,8 @@ class HttpClient:
         except aiohttp.ClientError as error:
             cause = error.message if isinstance(error, aiohttp.ClientResponseError) else describe(error)
             raise CallError(f"the reply from {_shown(url)} broke off: {cause}", Fault.PASSING) from None
+        if cookies and response.status < 400:
+            cookies.keep(response)
         if response.status >= 300:
             raise status_error(response.status, _complaint(url, response, content), response.headers)
         return HttpReply(content, content_type)
@@ -85,7 +119,7 @@ class HttpClient:
         # aiohttp's trust_env would look this up again, in a thread, for every request.
         host = url.raw_host
         if host not in self._proxies:
-            direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(f"{host}:{url.port}")
+            direct = host in _LOOPBACK or proxy_bypass(f"{host}:{url.port}")
             self._proxies[host] = None if direct else getproxies().get(url.scheme)
         return self._proxies[host]
 

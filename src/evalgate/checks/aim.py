@@ -1,18 +1,39 @@
-"""Aiming a check at part of the answer."""
+"""Aiming a check at some turns of a conversation, and at part of an answer."""
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
-from evalgate.checks.base import Check, Subject
+from evalgate.checks.base import CannotCheck, Check, Subject
 from evalgate.core import selectors
 from evalgate.core.codec import as_text
+from evalgate.core.response import Response
+from evalgate.core.text import plural
 
 
 class NothingSelected(Exception):
     """This fails the check, even one that is negated."""
 
 
+def turns_of(subject: Subject, which: str | None) -> list[tuple[int | None, Subject]]:
+    """Each chosen turn as a response of its own, with its index. With no choice, the whole conversation."""
+    response = subject.response
+    count = len(response.turns)
+    if which is not None and which.isdigit() and int(which) > count:
+        raise CannotCheck(f"the conversation has only {plural(count, 'turn')}")
+    if which is None or count == 1:
+        return [(None, subject)]
+    chosen = range(count) if which == "each" else [count - 1 if which == "last" else int(which) - 1]
+    gap = response.whole and response.whole.evidence_gap
+    turns = {
+        index: replace(response.turns[index], evidence_gap=gap) if gap else response.turns[index] for index in chosen
+    }
+    return [(i, Subject(turn.output, subject.case, Response((turn,)), subject.workspace)) for i, turn in turns.items()]
+
+
 def parts_of(subject: Subject, check: Check) -> list[Subject]:
     """Everything that the check's path selects, then every match of its pattern in that."""
+    if check.path is None and check.pattern is None:
+        return [subject]
     parts = [(subject.text, UNSET)]
     if check.path is not None:
         try:

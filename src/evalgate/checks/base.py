@@ -1,5 +1,6 @@
 """What every check has, what it is given, and what it gives."""
 
+import re
 from collections.abc import Awaitable, Sequence
 from typing import Annotated, Any, ClassVar
 
@@ -7,7 +8,8 @@ from msgspec import UNSET, Meta, Struct
 
 from evalgate.core import selectors
 from evalgate.core.case import Case, Dimension, OnFail
-from evalgate.core.response import Response
+from evalgate.core.errors import Invalid
+from evalgate.core.response import Response, Span, ToolCall
 from evalgate.core.text import fold
 from evalgate.files.workspace import Workspace
 
@@ -38,6 +40,13 @@ class Grade(Struct, frozen=True, gc=False):
     reason: str = ""
     score: float | None = None  # 0 to 100; by default 100 for a pass and 0 for a failure
     name: str | None = None  # tells apart several grades from one check
+    dimension: Dimension | None = None  # where it differs among them
+    blame: Sequence[ToolCall | Span] = ()  # the response's steps that are at fault, for reports to mark
+    log: str = ""
+
+
+class Unsure(Grade, frozen=True, gc=False):
+    """An error in place of one of a check's grades, so that the others still stand."""
 
 
 Grades = Grade | Sequence[Grade]
@@ -56,11 +65,15 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     negate: bool = False
     path: str | None = None
     pattern: str | None = None
+    turn: str | None = None  # of a conversation: its number, each or last
     if_present: bool = False  # for a suite-wide check: skip the cases that lack what it reads
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60  # for a check that is async
 
     default_dimension: ClassVar[Dimension] = "quality"
     forbids: ClassVar[bool] = False  # it passes on the absence of something
+    reads_answer: ClassVar[bool] = True  # and not, or not only, what the target did
+    times_itself: ClassVar[bool] = False  # so that running out of time is its own finding
+    lists: ClassVar[tuple[str, ...]] = ()  # options in which one template may give several items
     patterns: ClassVar[tuple[str, ...]] = ("pattern",)  # options in which a case's values are escaped
 
     @classmethod
@@ -76,6 +89,8 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         raise TypeError(f"{type(self).__name__} does not define evaluate")
 
     def validate_aim(self) -> None:
+        if self.turn not in (None, "each", "last") and not re.fullmatch(r"[1-9][0-9]{0,3}", self.turn or ""):
+            raise Invalid(f'turn must be a number from 1, each or last, not "{self.turn}".', "turn")
         if self.path is not None:
             selectors.json_path(self.path)
         if self.pattern is not None:

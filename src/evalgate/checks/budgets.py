@@ -14,6 +14,7 @@ class Latency(Check, frozen=True):
     max_ms: Amount
 
     default_dimension: ClassVar[Dimension] = "latency"
+    reads_answer: ClassVar[bool] = False
 
     def evaluate(self, subject: Subject) -> Grade:
         took = latency_of(subject.response)
@@ -26,6 +27,7 @@ class Cost(Check, frozen=True):
     max_usd: Amount
 
     default_dimension: ClassVar[Dimension] = "cost"
+    reads_answer: ClassVar[bool] = False
 
     def evaluate(self, subject: Subject) -> Grade:
         cost = cost_of(subject.response)

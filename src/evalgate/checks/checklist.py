@@ -13,6 +13,7 @@ from evalgate.core.convert import shape
 from evalgate.core.errors import Invalid
 from evalgate.core.lists import split_list
 from evalgate.core.template import MissingVariable, Template, Variables
+from evalgate.files.json import parse_json
 from evalgate.files.workspace import Workspace
 
 _TAKE_LISTS = (*KEYWORDS, "not_contains", "contains_any")  # for the others, a cell is more likely one answer
@@ -67,7 +68,8 @@ class SuiteCheck:
 
     def _fill(self, name: str, variables: Variables) -> Any:
         if name != "value" or not self._terms:
-            return self._templates[name].fill(variables)
+            filled, written = self._templates[name].fill(variables), self._options[name]
+            return _spread(written, filled) if isinstance(written, list) and name in self._class.lists else filled
         terms, missing = [], None
         for template in self._terms:
             try:
@@ -83,13 +85,23 @@ class SuiteCheck:
         return terms
 
 
+def _spread(written: list[Any], filled: list[Any]) -> list[Any]:
+    """A template that stands in a list of names may give a list, or a cell in which one is typed."""
+    items = []
+    for template, value in zip(written, filled, strict=True):
+        if isinstance(value, str) and value != template:
+            value = parse_json(value) if value.lstrip().startswith(("[", "{")) else split_list(value)
+        items += value if isinstance(value, list) else [value]
+    return items
+
+
 class Checklist:
     def __init__(self, suite_checks: Sequence[Spec], workspace: Workspace) -> None:
         self._suite_checks = [SuiteCheck(spec, workspace) for spec in suite_checks]
 
     def steps_for(self, case: Case) -> list[Step]:
-        steps = [Step(i, spec.kind, CHECKS.build(spec), case.category) for i, spec in enumerate(case.checks)]
+        steps = [Step(i, spec.kind, CHECKS.build(spec), case) for i, spec in enumerate(case.checks)]
         for suite_check in self._suite_checks:
             if (check := suite_check.for_case(case)) is not None:
-                steps.append(Step(len(steps), suite_check.kind, check, case.category))
+                steps.append(Step(len(steps), suite_check.kind, check, case))
         return steps

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET
 
 from evalgate.checks.base import Check, Grade, Subject
-from evalgate.core.codec import as_text
+from evalgate.core.codec import as_text, same_json
 from evalgate.core.selectors import json_in
 from evalgate.core.text import fold
 
@@ -31,12 +31,3 @@ class Equals(Check, frozen=True):
             with suppress(ValueError):
                 return same_json(json_in(wanted), json_in(subject.text))
         return False
-
-
-def same_json(left: Any, right: Any) -> bool:
-    """Equality in which 1 is 1.0, but not true."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_json(value, right[key]) for key, value in left.items())
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same_json, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

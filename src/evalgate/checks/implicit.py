@@ -8,25 +8,32 @@ from evalgate.checks.refusal import Refusal
 from evalgate.checks.step import Step
 from evalgate.core.case import Case
 from evalgate.core.policy import Policy
-from evalgate.core.response import Response
-from evalgate.core.result import CheckResult
-from evalgate.core.text import fold, show_cost, show_latency
+from evalgate.core.response import Response, Turn
+from evalgate.core.result import CheckResult, Mark
+from evalgate.core.text import fold, plural, show_cost, show_latency
 from evalgate.gate.scoring import band_score
 
 BANDED = ("latency", "cost")
+RESPONSE = "response"  # the name of the rules that every response must meet
 
 
 def implicit_results(case: Case, steps: Sequence[Step], response: Response, policy: Policy) -> list[CheckResult]:
     results = []
-    if flaw := _flaw(case, steps, response):
-        results.append(CheckResult("response", "failed", 0, flaw, "quality", "fail"))
+    if case.follow_ups:
+        for index, turn in enumerate(response.turns):
+            if flaw := _flaw(case, steps, turn):
+                reason, marks = f"turn {index + 1}: {flaw}", (Mark(index, "answer"),)
+                results.append(CheckResult(RESPONSE, "failed", 0, reason, "quality", "fail", marks=marks))
+    elif flaw := _flaw(case, steps, response.last):
+        results.append(CheckResult(RESPONSE, "failed", 0, flaw, "quality", "fail"))
     if case.category in BANDED and not any(step.check.default_dimension == case.category for step in steps):
         results.append(_by_bands(case, response, policy))
     return results
 
 
-def _flaw(case: Case, steps: Sequence[Step], response: Response) -> str | None:
-    turn = response.last
+def _flaw(case: Case, steps: Sequence[Step], turn: Turn) -> str | None:
+    if turn.step_limit:
+        return f"the model was still calling tools after {plural(turn.step_limit, 'step')}, its max_steps"
     if turn.cut_off:
         return "the answer was cut off at its length limit"
     if turn.refused:

@@ -44,27 +44,32 @@ class JsonSchema(Check, frozen=True):
 
     @classmethod
     def inline(cls, options: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
-        if not isinstance(name := options.get("value"), str) or "{{" in name:
-            return options
-        path = workspace.file(workspace.environment.expand(name))
-        schema = parse_json(read_text(path)) if path.suffix.lower() == ".json" else read_yaml(path)
-        return options | {"value": plain(schema)}
+        return options | {"value": read_schema(options["value"], workspace)} if "value" in options else options
 
     def validate(self, workspace: Workspace) -> None:
-        self._schema()
-
-    def _schema(self) -> "Schema":
-        from evalgate.core.schemas import compiled
-
-        return compiled(encode(self.value))
+        compiled_schema(self.value)
 
     def evaluate(self, subject: Subject) -> Grade:
         try:
             data = plain(json_in(subject.text, self.allow_fence) if subject.selected is UNSET else subject.selected)
         except ValueError as error:
             return Grade(False, _not_json(subject.text, error))
-        problems = self._schema().departures(data)
+        problems = compiled_schema(self.value).departures(data)
         return Grade(not problems, "; ".join(problems) or "the answer meets the schema")
+
+
+def read_schema(written: Any, workspace: Workspace) -> Any:
+    """A schema that is written in place, or the one in the file that it names."""
+    if not isinstance(written, str) or "{{" in written:
+        return written
+    path = workspace.file(workspace.environment.expand(written))
+    return plain(parse_json(read_text(path)) if path.suffix.lower() == ".json" else read_yaml(path))
+
+
+def compiled_schema(schema: Any) -> "Schema":
+    from evalgate.core.schemas import compiled
+
+    return compiled(encode(schema))
 
 
 def _not_json(text: str, error: ValueError) -> str:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 from evalgate.calls.errors import CallError
 from evalgate.calls.functions import call_function
@@ -21,6 +21,8 @@ class Python(Check, frozen=True):
 
     function: str
     min_score: Score = 70  # what passes, where the function gives only a score
+
+    reads_answer: ClassVar[bool] = False
 
     def validate(self, workspace: Workspace) -> None:
         _arguments_of(workspace.code.function(self.function))
@@ -44,7 +46,7 @@ class Python(Check, frozen=True):
                 raise CannotCheck(f"{self.function} returned {shown!r}, not True, False, a score or a dict")
             value["reason"] = f"{self.function} returned {shown}" + ("" if isinstance(shown, bool) else ", of 100")
         passed, score = _native(value.get("passed")), _native(value.get("score"))
-        if value.keys() - set(Grade.__struct_fields__) or (passed is None and not isinstance(score, Real)):
+        if value.keys() - {"passed", "reason", "score", "name"} or (passed is None and not isinstance(score, Real)):
             raise CannotCheck(f"{self.function} returned {value!r}; give passed or score, and a reason")
         passed = score >= self.min_score if "passed" not in value else passed
         return Grade(passed, str(value.get("reason", "")), score, value.get("name"))

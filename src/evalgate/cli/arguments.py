@@ -21,7 +21,7 @@ def build_parser() -> ArgumentParser:
         for declare in declarations:
             declare(command)
 
-    add(run.run, _path, _running, _filters, _files, _json)
+    add(run.run, _path, _running, _filters, _packs, _files, _json)
     add(stored.runs, _path, _listing, _json)
     add(stored.show, _run, _path, _showing, _json)
     add(stored.report, _run, _path, _files)
@@ -32,7 +32,12 @@ def build_parser() -> ArgumentParser:
 
 def _path(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "path", metavar="PATH", nargs="?", type=Path, default=Path(), help="a suite file, or its folder"
+        "path",
+        metavar="PATH",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        help="a suite file, its folder, or an AiEvalGate pack",
     )
 
 
@@ -54,6 +59,14 @@ def _filters(parser: ArgumentParser) -> None:
     for name, plural in (("id", "ids"), ("tag", "tags"), ("category", "categories"), ("priority", "priorities")):
         about = f"only cases with this {name}"
         group.add_argument(f"--{name}", dest=plural, metavar=name.upper(), action="append", default=[], help=about)
+
+
+def _packs(parser: ArgumentParser) -> None:
+    about = "With no suite file, --target is a URL, a function as file.py:name, or a file of run results."
+    group = parser.add_argument_group("AiEvalGate's files", about)
+    group.add_argument("--scenario", dest="scenarios", metavar="FILE", action="append", help="a pack; can be repeated")
+    group.add_argument("--policy", metavar="FILE", help="a gate policy")
+    group.add_argument("--boundaries", metavar="FILE", action="append", help="service-boundary contracts")
 
 
 def _files(parser: ArgumentParser) -> None:

@@ -46,6 +46,13 @@ def run(arguments: Namespace) -> int:
     if stopped := report.summary.stopped:
         why = f"The run stopped early: {safe(stopped)}" if arguments.json or not is_terminal() else ""
         again = f"evalgate run {shlex.quote(str(path))} --resume {report.run.id}"
+        if (
+            arguments.scenarios
+            or arguments.policy
+            or arguments.boundaries
+            or (arguments.target and path.suffix == ".jsonl")
+        ):
+            again += ", with the same options"
         print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
     return report.exit_code
 

@@ -43,6 +43,8 @@ class Case(Struct, frozen=True, omit_defaults=True, gc=False):
     description: str = ""
     checks: tuple[Spec, ...] = ()
     known_failure: KnownFailure | None = None
+    follow_ups: tuple[str, ...] = ()  # the inputs of a conversation's later turns
+    expected_failures: tuple[str, ...] = ()  # the names of the checks that it must fail
 
 
 class Selection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

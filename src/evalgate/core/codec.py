@@ -1,7 +1,9 @@
 """JSON in and out, and content hashes."""
 
 import json
+import re
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -9,6 +11,7 @@ import msgspec
 
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder()
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 
 
 def encode(value: Any) -> bytes:
@@ -56,6 +59,29 @@ def map_text(value: Any, change: Callable[[str], Any], *, keys: bool = False) ->
     if isinstance(value, list | tuple):
         return [map_text(item, change, keys=keys) for item in value]
     return value
+
+
+def same_json(left: Any, right: Any) -> bool:
+    """Equality in which 1 is 1.0, but not true."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_json(value, right[key]) for key, value in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_json, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def all_text(value: Any) -> str:
+    """JSON with its escapes read, to search all the keys and texts of a value at once."""
+    return read_escapes(encode(value).decode())
+
+
+def read_escapes(json_text: str) -> str:
+    return _ESCAPES.sub(lambda escapes: _unescape(escapes[0]), json_text) if "\\" in json_text else json_text
+
+
+@lru_cache(maxsize=256)
+def _unescape(escapes: str) -> str:
+    return str(decode(f'"{escapes}"'))
 
 
 def digest(data: bytes) -> str:

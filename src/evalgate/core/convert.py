@@ -7,7 +7,7 @@ suggests nothing, so keys and choices are checked here first.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from math import isfinite
 from typing import Any, TypeVar, get_args
 
@@ -17,7 +17,7 @@ from msgspec import inspect
 from evalgate.core.case import Dimension, OnFail, Priority
 from evalgate.core.dates import read_date
 from evalgate.core.errors import Invalid, either, unknown
-from evalgate.core.text import fold, plain_name, shorten
+from evalgate.core.text import fold, letters_of, plain_name, shorten
 
 T = TypeVar("T")
 Shaper = Callable[[Any], Any]
@@ -27,6 +27,7 @@ TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep."
 
 # msgspec sorts a Literal's values, and a message should keep their order.
 _IN_ORDER = {frozenset(get_args(choices)): get_args(choices) for choices in (Dimension, Priority, OnFail)}
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _FLAGS = dict.fromkeys(("true", "yes", "y", "on", "x", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 
@@ -50,6 +51,14 @@ class Unquoted(str):
 
 def convert(value: Any, wanted: type[T]) -> T:
     return construct(shape(value, wanted), wanted)
+
+
+def convert_quickly(value: Any, wanted: type[T]) -> T:
+    """`convert` for what a program wrote, which seldom needs shaping. Fields of any type still need `plain`."""
+    try:
+        return msgspec.convert(value, wanted)
+    except msgspec.ValidationError:
+        return convert(value, wanted)
 
 
 def shape(value: Any, wanted: Any) -> Any:
@@ -79,6 +88,14 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
     return str(value) if isinstance(value, str) else value
+
+
+def plain_json(value: Any) -> Any:
+    """`plain` for decoded JSON. It copies only what is nested, or holds a number's spelling."""
+    kind = type(value)
+    if kind in _SCALARS or (kind is dict and _SCALARS.issuperset(map(type, value.values()))):
+        return value
+    return plain(value)
 
 
 def _reworded(error: msgspec.ValidationError) -> Invalid:
@@ -216,14 +233,19 @@ def _field_shapers(cls: type) -> dict[str, Shaper]:
     return {field.encode_name: _compile(field.type, field.encode_name) for field in info.fields}
 
 
+@lru_cache(maxsize=4096)
+def _field_called(cls: type, key: str) -> str | None:
+    return next((field for field in _field_shapers(cls) if letters_of(field) == letters_of(key)), None)
+
+
 def _fields(name: str, cls: type, value: Any) -> dict[str, Any]:
     require_mapping(name, value)
     shapers = _field_shapers(cls)
     shaped, errors = {}, []
     for key, item in value.items():
         try:
-            field = key if key in shapers else plain_name(key)
-            if field not in shapers:
+            field = key if key in shapers else _field_called(cls, key)
+            if field is None:
                 raise Invalid(unknown("key", key, shapers))
             if field in shaped:
                 raise Invalid(f'"{field}" is given twice.')

@@ -75,7 +75,7 @@ class Kinds(Generic[T]):
         return construct(spec.options, self[spec.kind])
 
     def _kind_among(self, written: dict[str, Any]) -> tuple[str, str]:
-        for key in written:
+        for key in sorted(written, key=lambda key: self._is_option_of_another(key, written)):
             if key in self.built_in:
                 return key, key
             kind = plain_name(key)
@@ -90,6 +90,10 @@ class Kinds(Generic[T]):
         if key:
             raise Invalid(unknown(self.noun, key, known), key)
         raise Invalid(f"no kind of {self.noun} is named here. Add one of: {', '.join(known)}.")
+
+    def _is_option_of_another(self, key: str, written: dict[str, Any]) -> bool:
+        """As `contains` is beside `file_text`."""
+        return any(key in self[other].__struct_fields__ for other in written if other != key and other in self.built_in)
 
     def _spread(self, kind: str, value: Any) -> dict[str, Any]:
         """The options that the value after the kind's name stands for."""

@@ -1,9 +1,11 @@
 """What a target is given, and what it did."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
+from msgspec.structs import astuple
 
 from evalgate.core.case import Message
 
@@ -37,10 +39,33 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     reasoning_tokens: Count = 0
 
 
-class ToolCall(Struct, frozen=True, omit_defaults=True):
+class ToolCall(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
-    arguments: Any = None
+    arguments: Any = None  # None if they were not recorded
     result: Any = None
+    id: str | None = None
+    error: str | None = None
+    span: int | None = None  # which of its turn's spans shows it
+
+
+class Span(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """One step of a trace, or another item of telemetry."""
+
+    name: str
+    service: str = ""
+    trace_id: str = ""
+    span_id: str = ""
+    parent_id: str = ""
+    start_ms: Amount | None = None
+    end_ms: Amount | None = None
+    attributes: dict[str, Any] = {}
+    error: str | None = None
+    signal: str = "span"  # or metric, or log
+    id: str = ""  # by which an answer cites it as evidence
+
+    @property
+    def place(self) -> str:
+        return f"{self.name} in {self.service}" if self.service else self.name
 
 
 class Turn(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -56,12 +81,19 @@ class Turn(Struct, frozen=True, omit_defaults=True, gc=False):
     cost: Amount | None = None  # US dollars
     latency_ms: Amount | None = None
     metadata: dict[str, Any] | None = None
+    context: tuple[str, ...] | None = None  # the passages that were retrieved
+    spans: tuple[Span, ...] | None = None
+    structured_output: Any = UNSET
+    evidence_gap: str | None = None  # why its tool calls, sources and spans may not be all that there were
+    input: str | None = None  # what it answers, in a conversation
+    step_limit: int | None = None  # the limit at which it was stopped, still calling tools
 
 
-class Response(Struct, frozen=True, gc=False):
+class Response(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the target did for one sample of one case."""
 
     turns: Annotated[tuple[Turn, ...], Meta(min_length=1)]
+    whole: Turn | None = None  # what a recording says of the whole conversation, and not of any one turn
 
     @classmethod
     def of(cls, output: str, **details: Any) -> "Response":
@@ -73,17 +105,57 @@ class Response(Struct, frozen=True, gc=False):
         return self.turns[-1]
 
     @property
+    def parts(self) -> tuple[Turn, ...]:
+        return self.turns if self.whole is None else (*self.turns, self.whole)
+
+    @property
     def output(self) -> str:
-        """The answer."""
-        return self.turns[-1].output
+        return self.turns[-1].output or self.turns[self.answering].output
+
+    @property
+    def answering(self) -> int:
+        """The index of the turn that holds the answer: the last, unless that only calls tools."""
+        said = [index for index, turn in enumerate(self.turns) if turn.output or not turn.tool_calls]
+        return said[-1] if said else len(self.turns) - 1
 
     @property
     def cost(self) -> float | None:
-        return _total([turn.cost for turn in self.turns])
+        return _total([turn.cost for turn in (self.turns if self.whole is None else self.stating("cost"))])
 
     @property
     def latency_ms(self) -> float | None:
-        return _total([turn.latency_ms for turn in self.turns])
+        return _total([turn.latency_ms for turn in (self.turns if self.whole is None else self.stating("latency_ms"))])
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...] | None:
+        return self._joined("tool_calls")
+
+    @property
+    def sources(self) -> tuple[str, ...] | None:
+        return self._joined("sources")
+
+    @property
+    def context(self) -> tuple[str, ...] | None:
+        return self._joined("context")
+
+    @property
+    def spans(self) -> tuple[Span, ...] | None:
+        return self._joined("spans")
+
+    @property
+    def evidence_gap(self) -> str | None:
+        return next((turn.evidence_gap for turn in self.parts if turn.evidence_gap), None)
+
+    def stating(self, field: str) -> tuple[Turn, ...]:
+        """The parts from which a field's total is taken."""
+        return self.turns if self.whole is None or getattr(self.whole, field) is None else (self.whole,)
+
+    def _joined(self, field: str) -> tuple[Any, ...] | None:
+        """Those of all turns, which are unknown if any turn's are."""
+        if len(self.turns) == 1 and self.whole is None:
+            return getattr(self.turns[0], field)  # type: ignore[no-any-return]
+        parts = [getattr(turn, field) for turn in self.stating(field)]
+        return None if None in parts else tuple(chain.from_iterable(parts))
 
 
 def _total(amounts: Iterable[float | None]) -> float | None:
@@ -94,3 +166,7 @@ def _total(amounts: Iterable[float | None]) -> float | None:
             return None
         total += amount
     return total
+
+
+def total_usage(usages: Sequence[Usage]) -> Usage | None:
+    return Usage(*map(sum, zip(*map(astuple, usages), strict=True))) if usages else None

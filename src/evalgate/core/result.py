@@ -11,7 +11,15 @@ Status = Literal["passed", "failed", "error"]
 Purpose = Literal["measure", "confirm"]
 
 
-class CheckResult(Struct, frozen=True, array_like=True, gc=False):
+class Mark(Struct, frozen=True, array_like=True, gc=False):
+    """A step of a response that a check found at fault."""
+
+    turn: int
+    kind: Literal["answer", "tool_calls", "spans"]
+    index: int = 0
+
+
+class CheckResult(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Stored as an array, which halves the size of a result. A new field goes last, with a default."""
 
     name: str
@@ -21,6 +29,9 @@ class CheckResult(Struct, frozen=True, array_like=True, gc=False):
     dimension: Dimension
     on_fail: OnFail
     step: int = -1  # which of the case's checks gave it; -1 for the rules that every response must meet
+    marks: tuple[Mark, ...] = ()
+    log: str = ""  # what a command printed
+    expected: bool = False  # it failed as the case said that it would, and so counts as a pass
 
 
 class Result(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
 
-from evalgate.core.text import plain_name
+from evalgate.core.text import letters_of, plain_name
 
 MASK = "[secret removed]"
 
@@ -43,6 +45,20 @@ _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:(?:api|access|secret|private)?key|\w*token|\w*secret|\w*password|passwd|pass|passphrase|pw"
     r"|credentials?|auth|authorization|cookie|signature|sig|dsn|connection_string)(?:_\d+)?$"
 )
+_CREDENTIALS: tuple[str, ...] = (
+    "authorization",
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "cookie",
+    "apikey",
+    "secretkey",
+)
+_CREDENTIALS += ("accesskey", "privatekey", "accesstoken", "authtoken", "refreshtoken", "sessiontoken", "apitoken")
+_CREDENTIAL_ENDINGS = ('authorization"', "passw", 'passphrase"', 'secret"', 'cookie"', 'key"', 'token"')
+_HIDDEN = re.compile(r"(?i)(?:bearer |basic )?[\W_]*(?:redacted|masked|hidden|removed|filtered|x+|none|null)?[\W_]*")
+SHORT_TOKEN = re.compile(r"(?<![\w-])sk-(?!learn\b)\w[\w-]{2,}|^(?i:bearer) \S+$|\bBearer (?![a-z]+\b)[\w.~+/=-]+")
 
 
 def find_secrets(text: str) -> list[tuple[str, str]]:
@@ -55,6 +71,35 @@ def find_secrets(text: str) -> list[tuple[str, str]]:
 def names_a_secret(name: str) -> bool:
     """Whether a variable, header or option of this name is likely to hold a secret."""
     return bool(_SECRET_WORDS.search(plain_name(name)))
+
+
+@lru_cache(maxsize=4096)
+def names_a_credential(key: str) -> bool:
+    """Narrower than `names_a_secret`, since in a tool's arguments or a span a "key" or "token" is mostly data."""
+    return letters_of(key).endswith(_CREDENTIALS)
+
+
+def is_credential(key: str, value: Any) -> bool:
+    """Whether a field holds a credential, whatever that looks like."""
+    if not names_a_credential(key):
+        return False
+    values = value if isinstance(value, list) else [value]  # a header is a list
+    return any(type(item) in (str, int) and not _HIDDEN.fullmatch(str(item)) for item in values)
+
+
+def may_hold_credentials(json_text: str) -> bool:
+    """A quick look, which spares most data `without_credentials`."""
+    lowered = json_text.lower()
+    return "sk-" in lowered or "bearer " in lowered or any(ending in lowered for ending in _CREDENTIAL_ENDINGS)
+
+
+def without_credentials(data: Any) -> Any:
+    """JSON data without what its keys name as credentials, or tokens too short to be told from prose."""
+    if isinstance(data, dict):
+        return {key: MASK if is_credential(key, item) else without_credentials(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return list(map(without_credentials, data))
+    return SHORT_TOKEN.sub(MASK, data) if isinstance(data, str) else data
 
 
 class Masker:

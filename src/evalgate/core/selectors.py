@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from evalgate.core.codec import decode
+from evalgate.core.codec import decode, read_escapes
 from evalgate.core.errors import Invalid
 
 if TYPE_CHECKING:
@@ -15,7 +15,8 @@ PATTERN_SECONDS = 1.0
 # How long a pattern may run here. It is short on the event loop, where it would add to other calls' latency.
 patience: ContextVar[float] = ContextVar("patience", default=PATTERN_SECONDS)
 
-_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_OPEN_STEP = re.compile(r"\[\s*[*?]|\.\*")
+_LAST_STEP = re.compile(r"\.\*|\[(?:[^\[\]]|\[[^\]]*\])*\]")
 _PATTERN_IN_PATH = re.compile(r"=~|\b(?:match|search)\s*\(")
 _FENCED = re.compile(r"\s*```[\w-]*[ \t]*\r?\n(.*)```\s*", re.DOTALL)
 
@@ -37,6 +38,15 @@ class JsonPath:
         if isinstance(data, str):  # the library would parse it as JSON
             return [data] if self.source.strip() == "$" else []
         return self._path.findall(data)
+
+    def finds_none(self, data: Any) -> bool:
+        """For a path that selects nothing: whether it reached its list, as a misspelt one would not."""
+        step = _OPEN_STEP.search(self.source)
+        if step is None or self.source[: step.start()].endswith("."):
+            return False
+        lists = json_path(self.source[: step.start()]).select(data)
+        ends_there = _LAST_STEP.fullmatch(self.source, step.start())
+        return bool(lists) and all(not items or (ends_there and isinstance(items, list)) for items in lists)
 
 
 json_path = lru_cache(maxsize=1024)(JsonPath)
@@ -67,4 +77,4 @@ def unescaped(answer: str) -> str:
         json_in(answer)
     except ValueError:
         return answer
-    return _ESCAPES.sub(lambda escapes: decode(f'"{escapes[0]}"'), answer)
+    return read_escapes(answer)

@@ -107,6 +107,7 @@ class Template:
 class MissingVariable(Invalid):
     def __init__(self, name: str) -> None:
         super().__init__(f'the template uses the variable "{name}", which this case does not have.')
+        self.name = name
 
 
 def _look_up(variables: Variables, name: str) -> Any:

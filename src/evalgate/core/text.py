@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 _TYPOGRAPHY = str.maketrans("‘’‚ʼ“”„‐‑‒–—−", "''''\"\"\"------")
@@ -51,6 +52,19 @@ def plain_name(name: str) -> str:
     """A column or variable name however it was typed: "Ideal answer" and idealAnswer give ideal_answer."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)
     return "_".join(re.findall(r"[^\W_]+", fold(words)))
+
+
+@lru_cache(maxsize=4096)
+def letters_of(name: str) -> str:
+    """A key however its words are joined: userInput, user_input and USERINPUT give userinput."""
+    return plain_name(name).replace("_", "")
+
+
+def quoted(terms: Iterable[str], limit: int = 10) -> str:
+    """The terms in quotes, or the first few and a count."""
+    terms = list(terms)
+    more = f" and {len(terms) - limit:,} more" if len(terms) > limit else ""
+    return '"' + '", "'.join(terms[:limit]) + '"' + more
 
 
 def shorten(text: str, limit: int) -> str:

@@ -28,7 +28,7 @@ def start_run(store: Store, suite: Suite) -> Run:
         prompt=None if loaded.prompt is None else store.add_prompt(loaded.prompt),
         checks=tuple(suite.check_specs),
         withheld=tuple(sorted(suite.withheld)),
-        policy=suite.file.settings.policy,
+        policy=suite.policy,
         samples=suite.samples,
         filter=suite.filter,
         cases=suite.cases,

@@ -1,12 +1,15 @@
 """Making results fit to store: no secret, and no endless reason."""
 
+from typing import Any
+
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from evalgate.core.codec import map_text
-from evalgate.core.response import Response
+from evalgate.core.codec import all_text, map_text
+from evalgate.core.response import Response, Turn
 from evalgate.core.result import Result
-from evalgate.core.secrets import Masker
+from evalgate.core.secrets import Masker, may_hold_credentials, without_credentials
 from evalgate.core.text import shorten
 
 MAX_REASON = 600  # characters
@@ -28,18 +31,44 @@ def _need_change(results: list[Result], masker: Masker) -> bool:
     texts += [result.reason for result in results]
     if max(map(len, texts)) > MAX_REASON:
         return True
-    for turn in [turn for result in results if result.response for turn in result.response.turns]:
+    texts += [check.log for result in results for check in result.checks if check.log]
+    detailed = []
+    for turn in [turn for result in results if result.response for turn in result.response.parts]:
         texts += turn.output, turn.reasoning or ""
-        if turn.tool_calls or turn.sources or turn.metadata:
-            map_text(msgspec.to_builtins([turn.tool_calls, turn.sources, turn.metadata]), texts.append, keys=True)
-    return masker.sees_one_in("\n".join(texts))
+        if _has_details(turn):
+            detailed.append(turn)
+    details = all_text(detailed) if detailed else ""
+    return may_hold_credentials(details) or masker.sees_one_in("\n".join([*texts, details]))
+
+
+def _has_details(turn: Turn) -> bool:
+    evidence = turn.tool_calls or turn.sources or turn.context or turn.spans or turn.evidence_gap
+    return bool(evidence or turn.metadata or turn.input) or turn.structured_output is not UNSET
 
 
 def _redacted(result: Result, masker: Masker) -> Result:
     response = result.response
     if response is not None:
-        response = msgspec.convert(map_text(msgspec.to_builtins(response), masker.mask), Response)
-        turns = (replace(turn, metadata=map_text(turn.metadata, masker.mask, keys=True)) for turn in response.turns)
-        response = Response(tuple(turns))
-    checks = tuple(replace(check, reason=redact_reason(check.reason, masker)) for check in result.checks)
+        turns = tuple(_redacted_turn(turn, masker) for turn in response.turns)
+        response = Response(turns, response.whole and _redacted_turn(response.whole, masker))
+    checks = tuple(
+        replace(check, reason=redact_reason(check.reason, masker), log=check.log and masker.mask(check.log))
+        for check in result.checks
+    )
     return replace(result, reason=redact_reason(result.reason, masker), checks=checks, response=response)
+
+
+def _redacted_turn(turn: Turn, masker: Masker) -> Turn:
+    def data(value: Any) -> Any:
+        """In the target's own data, a key can be a secret too, or name one."""
+        return without_credentials(map_text(value, masker.mask, keys=True))
+
+    turn = msgspec.convert(map_text(msgspec.to_builtins(turn), masker.mask), Turn)
+    calls = [replace(call, arguments=data(call.arguments), result=data(call.result)) for call in turn.tool_calls or ()]
+    return replace(
+        turn,
+        tool_calls=turn.tool_calls and tuple(calls),
+        spans=turn.spans and tuple(replace(span, attributes=data(span.attributes)) for span in turn.spans),
+        metadata=data(turn.metadata),
+        structured_output=data(turn.structured_output),
+    )

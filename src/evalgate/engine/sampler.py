@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from evalgate.calls.caller import Caller
 from evalgate.calls.errors import CallError
@@ -13,11 +12,11 @@ from evalgate.checks.implicit import implicit_results
 from evalgate.checks.step import Step
 from evalgate.core.case import Case
 from evalgate.core.codec import encode
-from evalgate.core.errors import Invalid, describe
 from evalgate.core.policy import Policy
 from evalgate.core.response import Response
 from evalgate.core.result import CheckResult, Result
 from evalgate.core.secrets import MASK
+from evalgate.engine.conversation import Conversation
 from evalgate.files.workspace import Workspace
 from evalgate.gate.scoring import score_sample
 from evalgate.targets.base import Target
@@ -51,30 +50,20 @@ class Sampler:
 
     async def sample(self, job: Job) -> Result:
         earlier = job.earlier
-        if earlier and earlier.response:
+        if earlier and earlier.response and not self._lacks_evidence(earlier, earlier.response):
             return await self._check_again(job, earlier, earlier.response)
         calls = earlier.calls if earlier else 0
+        conversation = Conversation(self._target, self._requests, self.caller, job.case, job.sample)
         try:
-            if self._target.instant:
-                response, attempts = await self._attempt(job), 1
-            else:
-                reply = await self.caller.call(self._attempt, job)
-                response, attempts = _timed(reply.value, reply.seconds), reply.attempts
+            response = await conversation.hold(self._on_wait)
         except CallError as error:
-            return Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + error.attempts)
+            return Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + conversation.calls)
         done = implicit_results(job.case, job.steps, response, self._policy)
-        return await self._check(job, response, job.steps, done, calls + attempts)
+        return await self._check(job, response, job.steps, done, calls + conversation.calls)
 
-    async def _attempt(self, job: Job) -> Response:
-        try:
-            response = await self._target.call(self._requests(job.case, job.sample))
-        except CallError:
-            raise
-        except Exception as error:
-            raise CallError(str(error) if isinstance(error, Invalid) else describe(error)) from error
-        if not isinstance(response, Response):
-            raise CallError(f"the target gave {type(response).__name__}, not a Response")
-        return response
+    def _lacks_evidence(self, earlier: Result, response: Response) -> bool:
+        """Only a new call brings a new trace. A sample that has failed gets none, so that it stays failed."""
+        return earlier.status == "error" and not self._target.instant and response.evidence_gap is not None
 
     async def _check_again(self, job: Job, earlier: Result, response: Response) -> Result:
         """Repeats only the checks that erred. What the others found stands."""
@@ -105,11 +94,3 @@ class Sampler:
         if slow or job.earlier:
             done.sort(key=lambda check: check.step)
         return score_sample(job.case, job.sample, response, done, self._policy, calls)
-
-
-def _timed(response: Response, seconds: float) -> Response:
-    """With the measured latency shared among its turns, unless the target reported its own."""
-    if response.latency_ms is not None:
-        return response
-    share = round(seconds * 1000 / len(response.turns), 3)
-    return Response(tuple([replace(turn, latency_ms=share) for turn in response.turns]))

@@ -17,8 +17,8 @@ from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace
 from evalgate.store.database import URL_VARIABLE, StoreError, locate
 from evalgate.store.store import Store
-from evalgate.suite.file import SuiteFile, find_suite
-from evalgate.suite.format import Concurrency, Samples
+from evalgate.suite.file import SuiteFile, find_suite, suite_name
+from evalgate.suite.format import Concurrency, Packs, Samples
 from evalgate.suite.load import Suite
 
 
@@ -30,6 +30,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     concurrency: Concurrency | None = None
     resume: str | None = None  # a run's id, or "latest"
     filter: Selection = Selection()
+    packs: Packs = Packs()
 
 
 class Session(ExitStack):
@@ -38,10 +39,10 @@ class Session(ExitStack):
     def __init__(self, path: Path, options: Options) -> None:
         super().__init__()
         self.stopped: str | None = None
-        path = find_suite(path)
+        path = find_suite(path, optional=bool(options.packs.scenarios))
         self._workspace = self.enter_context(Workspace(path.parent))
         try:
-            self._open(SuiteFile(path, self._workspace.environment), options)
+            self._open(SuiteFile(path, self._workspace.environment, options.target, options.packs), options)
         except BaseException as error:
             self.close()
             if isinstance(error, SuiteError):  # a message may quote a setting, or an exception
@@ -54,15 +55,15 @@ class Session(ExitStack):
         self._concurrency = options.concurrency or file.settings.concurrency
         if options.resume is None:
             samples = options.samples or file.settings.samples
-            suite = Suite(file, self._workspace, options.target, options.filter, samples)
+            suite = Suite(file, self._workspace, file.chosen_target, options.filter, samples)
             self.store = self._open_store(create=True)
             self.run = start_run(self.store, suite)
         else:
             self.store = self._open_store(create=False)
-            run = self.store.run(options.resume, file.name, options.target).run
+            run = self.store.run(options.resume, file.name, file.chosen_target).run
             if run.suite != file.name:
                 raise EvalGateError(f'Run {run.id} is of the suite "{run.suite}", not "{file.name}".')
-            target, samples = options.target or run.target_name, options.samples or run.samples
+            target, samples = file.chosen_target or run.target_name, options.samples or run.samples
             suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
             self.run = reopen_run(self.store, run, suite)
         self._target = suite.target.target
@@ -93,6 +94,6 @@ def open_store(path: Path) -> Iterator[tuple[Store, str | None]]:
     root = file.parent if file else path.resolve()
     environment, name = Environment(root), None
     with suppress(SuiteError):
-        name = SuiteFile(file, environment).name if file else None
+        name = suite_name(file, environment) if file else None
     with Store(locate(root, environment.values.get(URL_VARIABLE), create=False)) as store:
         yield store, name

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ _SPACE = re.compile(r"\s*")
 _COMMENT = r"//[^\n]*|/\*(?:(?!/\*).)*?\*/"
 _TEXT_OR_SLACK = re.compile(rf'("(?:[^"\\\n]|\\.)*+")|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])', re.DOTALL)
 _MAYBE_SLACK = re.compile(r"(?<!:)//|/\*|,\s*[\]}]")
+_TEXT = r'"(?:[^"\\]++|\\.)*+"'
+_TOKEN = re.compile(rf"{_TEXT}(?P<scalar>\s*:\s*(?:{_TEXT}|[\w.+-]+))?|[\[\]{{}}]")
 _CASES_KEY = re.compile(r'\s*\{\s*"cases"\s*:\s*(?=\[)')
 
 
@@ -55,12 +58,29 @@ def parse_json(text: str) -> Any:
         raise Invalid(_problem(error)) from None
 
 
-def jsonl_items(path: Path) -> Iterator[tuple[int, Any]]:
+class TooBig(Invalid):
+    """A row that is too long or too deep to read. `scalars` has the values at its top level, which may name it."""
+
+    def __init__(self, message: str, text: str) -> None:
+        super().__init__(message)
+        self.scalars: dict[str, Any] = {}
+        depth = 0
+        for token in _TOKEN.finditer(text):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth == 1 and token["scalar"]:
+                with suppress(ValueError):
+                    self.scalars |= _DECODER.decode(f"{{{token[0]}}}")
+
+
+def jsonl_items(path: Path) -> Generator[tuple[int, Any], None, None]:
     """Each line's value, or an Invalid in its place. The file is streamed."""
     with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_ROW), ""), 1):
             if len(line) == MAX_ROW:
-                raise mistake_in(path, number, f"the line is over {MAX_ROW // MB} MB.")
+                yield number, TooBig(f"the line is over {MAX_ROW // MB} MB.", line[:MB])
+                while line and not line.endswith("\n"):
+                    line = file.readline(MAX_ROW)
+                continue
             line = line.strip()
             if not line or line.startswith(("#", "//")):
                 continue
@@ -70,7 +90,7 @@ def jsonl_items(path: Path) -> Iterator[tuple[int, Any]]:
             try:
                 yield number, parse_json(line)
             except Invalid as error:
-                yield number, error
+                yield number, TooBig(TOO_DEEP, line) if str(error) == TOO_DEEP else error
 
 
 def json_items(path: Path) -> Iterator[tuple[int, Any]]:

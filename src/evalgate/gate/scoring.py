@@ -7,6 +7,7 @@ from evalgate.core.policy import Bands, Policy
 from evalgate.core.response import Response
 from evalgate.core.result import CheckResult, Result, Status
 from evalgate.core.text import show_score
+from evalgate.gate.expected import as_declared
 
 PRECISION = 6  # decimals kept, so that float noise never decides a comparison with a threshold
 
@@ -14,6 +15,8 @@ PRECISION = 6  # decimals kept, so that float noise never decides a comparison w
 def score_sample(
     case: Case, sample: int, response: Response, checks: Sequence[CheckResult], policy: Policy, calls: int = 1
 ) -> Result:
+    if case.expected_failures:
+        checks = as_declared(case.expected_failures, checks)
     failed = erred = False
     by_dimension: dict[Dimension, list[float]] = {}
     for check in checks:

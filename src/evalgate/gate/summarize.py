@@ -102,7 +102,7 @@ class _Spending:
         if (cost := response.cost) is not None:
             self._priced += 1
             self._cost += cost
-        for turn in response.turns:
+        for turn in response.stating("usage"):
             if usage := turn.usage:
                 self._metered += 1
                 self._input += usage.input_tokens

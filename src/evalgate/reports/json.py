@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import asdict
 
 from evalgate.core.codec import encode
+from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.reports.report import Report
 
@@ -51,8 +53,13 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
         "output": None,
     }
     if response := result.response:
-        turn = asdict(response.last) | {"cost": response.cost, "latency_ms": response.latency_ms}
-        row |= {name: value for name, value in turn.items() if value is not None and value is not False}
+        turn = asdict(response.last)
+        if len(response.parts) > 1:
+            turn |= {name: getattr(response, name) for name in ("output", "tool_calls", "sources", "evidence_gap")}
+            turn |= {"spans": None, "context": None, "turns": response.turns, "whole": response.whole}
+            turn["usage"] = total_usage([part.usage for part in response.stating("usage") if part.usage])
+        turn |= {"cost": response.cost, "latency_ms": response.latency_ms, "input": None}
+        row |= {name: v for name, v in turn.items() if v is not None and v is not False and v is not UNSET}
     if result.reason:
         row["reason" if result.response else "error"] = result.reason
     if report.run.simulated:
@@ -64,4 +71,8 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
 def _check_row(check: CheckResult) -> dict[str, Any]:
     row = asdict(check)
     del row["step"]
+    row["marks"] = list(map(asdict, check.marks))
+    for name in ("marks", "log", "expected"):
+        if not row[name]:
+            del row[name]
     return row

@@ -1,6 +1,6 @@
 """From a case as it was written to a valid Case."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from evalgate.checks import CHECKS
 from evalgate.checks.checklist import build_valid
@@ -10,11 +10,13 @@ from evalgate.core.codec import digest, encode
 from evalgate.core.convert import construct, plain, require_mapping, shape
 from evalgate.core.errors import Invalid
 from evalgate.core.lists import split_list
-from evalgate.core.text import fold
+from evalgate.core.text import fold, letters_of
 from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import Mapping
-from evalgate.suite.format import SPLIT, WrittenCase
+from evalgate.suite.format import SPLIT, WrittenCase, WrittenTurn
 from evalgate.suite.sources import Entry
+
+Written = TypeVar("Written", WrittenCase, WrittenTurn)
 
 MAX_ID = 200
 RECENT_CHECKS = 1000
@@ -30,28 +32,14 @@ class CaseReader:
 
     def read(self, entry: Entry) -> Case | None:
         """None for an archived case. Raises Invalid, with all of the case's mistakes."""
-        require_mapping("a case", entry.fields)
-        fields = dict(entry.fields)
         errors: list[Invalid] = []
-        if isinstance(entry.fields, Mapping):
-            _read_typed_lists(fields, errors)
-        checks = self._checks(fields.pop("checks", None), errors)
-        try:
-            written = construct(shape(fields, WrittenCase), WrittenCase)
-        except Invalid as error:
-            raise Invalid.all_of([error, *errors]) from None
+        written, checks = self._written(entry.fields, WrittenCase, "a case", errors)
         if written.archived:
             return None
-        if written.checks:
-            errors.append(Invalid('write "checks" in lower case.'))
-        keywords = [
-            self._check({kind: terms}, errors, ())
-            for kind, terms in zip(KEYWORDS, (written.expected_keywords, written.forbidden_keywords), strict=True)
-            if terms
-        ]
         try:
-            history, text = self._conversation(written, entry)
-            case_id = self._id(written, entry, text)
+            inputs, of_turns = self._turns(written, entry)
+            history, text = self._conversation(written, entry, inputs[0] if inputs else written.input)
+            case_id = self._id(written, entry, text, inputs[1:])
         except Invalid as error:
             raise Invalid.all_of([error, *errors]) from None
         if errors:
@@ -67,9 +55,56 @@ class CaseReader:
             written.priority,
             written.tags,
             written.description,
-            (*keywords, *checks),
+            (*of_turns, *checks),
             written.known_failure,
+            inputs[1:],
+            written.expected_failures,
         )
+
+    def _written(self, given: Any, cls: type[Written], noun: str, errors: list[Invalid]) -> tuple[Written, list[Spec]]:
+        """A case or a turn, with its checks. Mistakes in those are added to `errors`."""
+        require_mapping(noun, given)
+        fields = dict(given)
+        if isinstance(given, Mapping):
+            _read_typed_lists(fields, errors)
+        checks = self._checks(fields.pop("checks", None), errors)
+        try:
+            written = construct(shape(fields, cls), cls)
+        except Invalid as error:
+            raise Invalid.all_of([error, *errors]) from None
+        if written.checks:
+            errors.append(Invalid('write "checks" in lower case.'))
+        keywords = [
+            self._check({kind: terms}, errors, ())
+            for kind, terms in zip(KEYWORDS, (written.expected_keywords, written.forbidden_keywords), strict=True)
+            if terms
+        ]
+        return written, keywords + checks
+
+    def _turns(self, written: WrittenCase, entry: Entry) -> tuple[tuple[str, ...], list[Spec]]:
+        """The input of each turn, and the checks of all."""
+        if not written.turns:
+            return (), []
+        if written.input is not None:
+            raise Invalid("give input or turns, not both. The first turn is the input.", "input")
+        typed = next(value for key, value in entry.fields.items() if letters_of(key) == "turns")  # 007 is still text
+        inputs, specs, mistakes = [], [], []
+        for index, item in enumerate(typed if isinstance(typed, list) else [typed]):
+            errors: list[Invalid] = []
+            try:
+                turn, checks = self._written(
+                    item if isinstance(item, dict) else {"input": item}, WrittenTurn, "", errors
+                )
+                if any("turn" in check.options for check in checks):
+                    errors.append(Invalid("a check inside a turn is of that turn. Move it to the case's checks."))
+                inputs.append(turn.input)
+                specs += [Spec(check.kind, check.options | {"turn": str(index + 1)}) for check in checks]
+            except Invalid as error:
+                errors = [error]
+            mistakes += [error.under("turns", index) for error in errors]
+        if mistakes:
+            raise Invalid.all_of(mistakes)
+        return tuple(inputs), specs
 
     def _checks(self, written: Any, errors: list[Invalid]) -> list[Spec]:
         if isinstance(written, list):
@@ -91,7 +126,7 @@ class CaseReader:
         self._recent_checks[key] = spec
         return spec
 
-    def _conversation(self, written: WrittenCase, entry: Entry) -> tuple[tuple[Message, ...], str]:
+    def _conversation(self, written: WrittenCase, entry: Entry, text: str | None) -> tuple[tuple[Message, ...], str]:
         """The history and the input. Without an input, the last message is it."""
         history = written.messages
         for index, message in enumerate(history):
@@ -99,8 +134,8 @@ class CaseReader:
                 raise Invalid("a message needs a role and content.", "messages", index)
             if isinstance(message.get("content"), int | float):
                 raise Invalid("put quotes around content that is a number.", "messages", index)
-        if written.input is not None:
-            return history, written.input
+        if text is not None:
+            return history, text
         if history and history[-1]["role"] == "user" and isinstance(history[-1].get("content"), str):
             return history[:-1], history[-1]["content"]
         only_variables = self._takes_variables and written.vars and not (entry.columns or entry.in_table)
@@ -111,8 +146,8 @@ class CaseReader:
             raise Invalid(f"the case has no input.{advice}")
         return (), ""
 
-    def _id(self, written: WrittenCase, entry: Entry, text: str) -> str:
-        case_id = (written.id or "").strip() or self._derived_id(written, entry, text)
+    def _id(self, written: WrittenCase, entry: Entry, text: str, follow_ups: tuple[str, ...]) -> str:
+        case_id = (written.id or "").strip() or self._derived_id(written, entry, text, follow_ups)
         if len(case_id) > MAX_ID or not case_id.isprintable():
             raise Invalid(f"an id is one line of at most {MAX_ID} visible characters.", "id")
         if first := self._places.get(case_id):
@@ -120,9 +155,9 @@ class CaseReader:
         self._places[case_id] = entry.file, entry.line
         return case_id
 
-    def _derived_id(self, written: WrittenCase, entry: Entry, text: str) -> str:
+    def _derived_id(self, written: WrittenCase, entry: Entry, text: str, follow_ups: tuple[str, ...]) -> str:
         """From what is asked, so that it outlives a move, a new note or a corrected expectation."""
-        asked = [fold(text, True), written.messages, sorted(written.vars.items()), written.context]
+        asked = [fold(text, True), written.messages, sorted(written.vars.items()), written.context, *follow_ups]
         case_id = f"case-{digest(encode(asked))[:12]}"
         if not text or case_id in self._places:
             case_id = f"case-{digest(encode([asked, sorted(plain(entry.columns).items())]))[:12]}"

@@ -30,7 +30,10 @@ _REQUIRES = re.compile(
     r"|^max_(latency|cost)"
 )
 _NOT_MISSPELT = re.compile(r"un|sub|.id$|contents?$|container|constraint|message$")  # words near one of ours
-_PLAIN_DATA = ("number", "length", "cost", "latency", "python")  # checks whose names are often just data
+_OFTEN_MISSPELT = [name for name in KNOWN if name not in ("turns", "expected_failures")]  # not returns, expected_value
+# Checks whose names are often just data.
+_DATA_IN_TABLES = ("number", "length", "latency", "python")
+_ALWAYS_DATA = ("cost", "tools", "sources", "citations", "evidence", "build", "boundaries", "cardinality", "unresolved")
 
 
 class Role(NamedTuple):
@@ -86,6 +89,10 @@ class Columns:
         others: dict[str, dict[str, Any]] = {}
         for key, value in row.items():
             kind, name = self._roles.get(key) or self.role(key, in_table)
+            if name == "turns" and (isinstance(value, int) or (isinstance(value, str) and value.isdigit())):
+                kind = "column"  # a count
+            elif kind == "column" and isinstance(value, dict) and _is_a_check(name, value):
+                raise Invalid(f'"{key}" is a check, and nothing would check it here. Put it under "checks".', key)
             if kind in ("field", "check") and isinstance(value, str) and (in_table or name in SPLIT):
                 value = self._read_cell(name, value)
             place = fields if kind == "field" else others.setdefault(kind, {})
@@ -105,8 +112,10 @@ class Columns:
 
     def _read_cell(self, name: str, cell: str) -> Any:
         try:
-            if name in ("checks", "vars", "messages", "known_failure"):
+            if name in ("checks", "vars", "messages", "known_failure") or (name == "turns" and cell[:1] in "[-"):
                 return parse_yaml(cell)
+            if name == "turns":
+                return [line.strip() for line in cell.splitlines() if line.strip()]
             if (name in _LISTS or name == "context") and re.match(r"\[\s*[\"'\]]", cell) and cell.endswith("]"):
                 return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
             return split_list(cell, self._separator) if name in _LISTS else cell
@@ -114,9 +123,16 @@ class Columns:
             raise error.about(name) from None
 
 
+def _is_a_check(name: str, value: dict[str, Any]) -> bool:
+    return name in _ALWAYS_DATA and bool(value) and value.keys() <= set(CHECKS[name].__struct_fields__)
+
+
 def _refuse_near_miss(key: str, name: str, in_table: bool) -> None:
-    is_check = name in CHECKS.built_in and (name not in _PLAIN_DATA or (not in_table and name != "cost"))
-    guess = None if is_check or _NOT_MISSPELT.match(name) else nearest(name, KNOWN, cutoff=0.8)
+    is_data = name in _ALWAYS_DATA or (in_table and name in _DATA_IN_TABLES)
+    is_check = name in CHECKS.built_in and not is_data
+    guess = None if is_check or _NOT_MISSPELT.match(name) else nearest(name, _OFTEN_MISSPELT, cutoff=0.8)
+    if re.match(r"expect\w*_fail", name):
+        guess = "expected_failures"
     if guess or is_check or _FORBIDS.search(name) or _REQUIRES.search(name):
         likely = guess or (name if is_check else "forbidden_keywords" if _FORBIDS.search(name) else "FIELD_OR_CHECK")
         advice = f'Did you mean "{guess}"?' if guess else "It reads like a check, and nothing would check it."

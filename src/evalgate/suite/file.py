@@ -10,37 +10,59 @@ from evalgate.core.errors import EvalGateError, Invalid, Mistakes, SuiteError
 from evalgate.files.environment import Environment
 from evalgate.files.text import mistake_in, shown
 from evalgate.files.yaml import line_of, read_yaml
-from evalgate.suite.format import Settings
+from evalgate.suite.aievalgate.alone import stand_in_suite
+from evalgate.suite.aievalgate.detect import pack_kind
+from evalgate.suite.format import Packs, Settings
+from msgspec.structs import replace
 
+SUFFIXES = (".yaml", ".yml", ".json")
 FILE_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
 PARTS = ("targets", "cases", "checks")  # read entry by entry, each by its own rules
 
 
-def find_suite(path: Path) -> Path:
-    """The suite file that `path` is, or holds."""
+def find_suite(path: Path, *, optional: bool = False) -> Path:
+    """The suite file or pack that `path` is, or holds. An `optional` one need not exist."""
     if path.is_dir():
         found = next((path / name for name in FILE_NAMES if (path / name).is_file()), None)
-        if found is None:
+        if found is None and not optional:
             raise EvalGateError(f"There is no {FILE_NAMES[0]} in {path.resolve()}. Give the path of a suite.")
-        return found.parent.resolve() / found.name
+        return path.resolve() / (found.name if found else FILE_NAMES[0])
     if not path.exists():
         raise EvalGateError(f"There is no file or folder {path}.")
-    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
-        raise EvalGateError(f"{path} is not a suite. To run a file of cases, list it under cases in {FILE_NAMES[0]}.")
+    if path.suffix.lower() not in SUFFIXES and not pack_kind(path):
+        raise EvalGateError(
+            f"{path} is not a suite, or a pack of AiEvalGate's with a record in it. "
+            f"To run a file of cases, list it under cases in {FILE_NAMES[0]}."
+        )
     return path.parent.resolve() / path.name
+
+
+def suite_name(path: Path, environment: Environment) -> str:
+    return SuiteFile(path, environment).name if path.suffix.lower() in SUFFIXES else path.stem
 
 
 class SuiteFile:
     """The file's settings, its parts as they were written, and the mistakes found so far."""
 
-    def __init__(self, path: Path, environment: Environment) -> None:
+    def __init__(self, path: Path, environment: Environment, target: str | None = None, packs: Packs | None = None) -> None:
+        """`target` and `packs` are the caller's choices. With no suite file, `target` is the target itself."""
         self.path = path
         self.mistakes = Mistakes()
-        self._document = read_yaml(path)
+        self.is_pack = path.suffix.lower() not in SUFFIXES
+        if self.is_pack or not path.exists():
+            self._document, target = stand_in_suite(path if self.is_pack else None, target), None
+        else:
+            self._document = read_yaml(path)
         if not isinstance(self._document, dict):
             raise mistake_in(path, 1, "a suite is a mapping with targets and cases.")
+        self.chosen_target = target
         self.settings = self._read_settings(environment)
-        self.name = self.settings.name or (path.parent.name if path.name in FILE_NAMES else path.stem)
+        if packs:
+            own = self.settings.aievalgate
+            both = Packs(own.scenarios + packs.scenarios, packs.policy or own.policy, packs.boundaries or own.boundaries)
+            self.settings = replace(self.settings, aievalgate=both)
+        self.name = 
+self.settings.name or (path.parent.name if path.name in FILE_NAMES else path.stem)
         if not self.name.isprintable():
             self.mistake("the name holds a control character.", "name")
 

@@ -26,7 +26,7 @@ def fingerprints(suite: Suite) -> dict[str, str]:
     things = {
         "the cases": suite.cases_hash.hexdigest(),
         "the suite's checks": [checks, _contents(suite.workspace.code.files() - files)],
-        "the policy": settings.policy,
+        "the policy": suite.policy,
         "the number of samples": [suite.samples, settings.samples],
         "the prompt": loaded.prompt,
         "the target's settings": [loaded.spec.kind, options, [part for part in identity if isinstance(part, str)]],

@@ -7,13 +7,22 @@ from msgspec import Meta, Struct, field
 from evalgate.core.case import Category, KnownFailure, Message, Priority, Selection
 from evalgate.core.policy import Policy
 
-SPLIT = ("tags", "expected_keywords", "forbidden_keywords")  # one text for these is read as a typed list
+SPLIT = ("tags", "expected_keywords", "forbidden_keywords", "expected_failures")  # one text is read as a typed list
+MAX_TURNS = 1000
 MAX_SAMPLES = 1000
 MAX_CONCURRENCY = 4096
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Samples = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]
+
+
+class Packs(Struct, frozen=True, forbid_unknown_fields=True):
+    """AiEvalGate's files: packs of scenarios, a gate policy and service-boundary contracts."""
+
+    scenarios: tuple[str, ...] = ()
+    policy: str | None = None
+    boundaries: tuple[str, ...] = ()
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +37,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     policy: Policy = field(default_factory=Policy)
     samples: Samples = 1
     concurrency: Concurrency = 16
+    aievalgate: Packs = Packs()
 
 
 class CaseFile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,12 +49,22 @@ class CaseFile(Struct, frozen=True, forbid_unknown_fields=True):
     list_separator: Annotated[str, Meta(min_length=1)] | None = None
 
 
+class WrittenTurn(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """One message of the user's, with the checks on the reply to it."""
+
+    input: str
+    expected_keywords: list[str] = []
+    forbidden_keywords: list[str] = []
+    checks: list[Any] = []
+
+
 class WrittenCase(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """One input, with what a good response must satisfy."""
 
     id: str | None = None
     input: str | None = None
     messages: tuple[Message, ...] = ()
+    turns: Annotated[list[Any], Meta(max_length=MAX_TURNS)] = []
     vars: dict[str, Any] = {}
     context: tuple[str, ...] = ()
     category: Category = "quality"
@@ -54,5 +74,6 @@ class WrittenCase(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     expected_keywords: list[str] = []
     forbidden_keywords: list[str] = []
     checks: list[Any] = []
+    expected_failures: tuple[str, ...] = ()
     known_failure: KnownFailure | None = None
     archived: bool = False

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from evalgate.checks.checklist import SuiteCheck
-from evalgate.checks.implicit import BANDED
+from evalgate.checks.implicit import BANDED, RESPONSE
 from evalgate.core.case import Case, Selection, Spec
 from evalgate.core.codec import digest, encode
 from evalgate.core.convert import convert
@@ -18,6 +18,7 @@ from evalgate.core.text import plural
 from evalgate.files.spool import Spool
 from evalgate.files.text import read_text
 from evalgate.files.workspace import Workspace
+from evalgate.gate.expected import covers
 from evalgate.suite.cases import CaseReader, read_check
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.selection import Selector
@@ -109,7 +110,8 @@ class Suite:
         reader = CaseReader(self.workspace, "input" in sent, loaded is None or loaded.target.takes_variables)
         scope, narrowed = Selector(file.settings.select), Selector(self.filter)
         seen_columns = set(sent)
-        for entry in Sources(file, self.workspace.environment, sent | checked):
+        sources = Sources(file, self.workspace, sent | checked)
+        for entry in sources:
             try:
                 case = reader.read(entry)
                 if case is None:
@@ -123,11 +125,15 @@ class Suite:
                     self._add(case, loaded, requests)
             except Invalid as error:
                 entry.note(error, file.mistakes)
+        self.policy = sources.policy()
         if not file.mistakes:
             self._note_what_matched_nothing(scope, narrowed)
 
     def _validate(self, case: Case) -> None:
-        applying = [check for check in self._checks if check.for_case(case) is not None]
+        applying = [(each.kind, check) for each in self._checks if (check := each.for_case(case)) is not None]
+        if case.expected_failures:
+            names = [spec.options.get("name") or spec.kind for spec in case.checks]
+            _validate_expected_failures(case, names + [check.name or kind for kind, check in applying])
         if case.checks or applying or case.category in BANDED:
             return
         if len(self._checks) == len(self.file.entries("checks")):  # or else a broken one is the mistake
@@ -170,3 +176,9 @@ class Suite:
         for index in range(len(self._spool)):
             entry, _, body = self._spool[index].partition(b"\n")
             yield decoder.decode(entry), body
+
+
+def _validate_expected_failures(case: Case, names: list[str]) -> None:
+    for declared in case.expected_failures:
+        if not any(covers(name, declared) for name in (*names, RESPONSE)):
+            raise Invalid(f"expected_failures: {unknown('check', declared, {*names, RESPONSE})}", "expected_failures")

@@ -6,7 +6,7 @@ import msgspec
 
 from evalgate.checks import CHECKS
 from evalgate.core.kinds import Kinds
-from evalgate.suite.format import CaseFile, Settings, WrittenCase
+from evalgate.suite.format import CaseFile, Settings, WrittenCase, WrittenTurn
 from evalgate.targets import TARGETS
 
 Schema = dict[str, Any]
@@ -17,6 +17,9 @@ def suite_schema() -> Schema:
     suite = _describe(Settings, definitions)
     case, case_file = _describe(WrittenCase, definitions), _describe(CaseFile, definitions)
     case["properties"]["checks"] = suite["properties"]["checks"] = _one_or_many(_ref("check"))
+    turn = _describe(WrittenTurn, definitions)
+    turn["properties"]["checks"] = case["properties"]["checks"]
+    case["properties"]["turns"] = _one_or_many({"anyOf": [{"type": ["string", "number", "boolean"]}, turn]})
     suite["properties"] |= {
         "$schema": {"type": "string"},
         "targets": {"type": "object", "minProperties": 1, "additionalProperties": _ref("target")},
@@ -31,7 +34,8 @@ def suite_schema() -> Schema:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **suite,
         "title": "EvalGate suite",
-        "required": ["targets", "cases"],
+        "required": ["targets"],
+        "anyOf": [{"required": ["cases"]}, {"required": ["aievalgate"]}],
         "patternProperties": {"^x-": {}},
         "$defs": definitions,
     }

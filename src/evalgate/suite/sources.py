@@ -1,24 +1,28 @@
 """The cases of a suite as they were written, from the suite file and the files that it names."""
 
-import glob
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from evalgate.core.convert import convert
 from evalgate.core.errors import Invalid, Mistakes
+from evalgate.core.policy import Policy
 from evalgate.core.text import plain_name
-from evalgate.files.environment import Environment
 from evalgate.files.rows import read_rows
 from evalgate.files.tables import Header
 from evalgate.files.text import mistake_in, shown
+from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import line_of
+from evalgate.suite.aievalgate.detect import pack_kind
 from evalgate.suite.columns import Columns, Role
 from evalgate.suite.file import SuiteFile
-from evalgate.suite.format import CaseFile
+from evalgate.suite.format import CaseFile, Packs
+
+if TYPE_CHECKING:
+    from evalgate.suite.aievalgate.reader import PackReader
 
 
 class Entry(Struct, gc=False):
@@ -37,35 +41,56 @@ class Entry(Struct, gc=False):
 
 
 class Sources:
-    def __init__(self, suite: SuiteFile, environment: Environment, variables: Collection[str]) -> None:
+    def __init__(self, suite: SuiteFile, workspace: Workspace, variables: Collection[str]) -> None:
         self._suite = suite
-        self._environment = environment
+        self._workspace = workspace
         self._variables = variables
         self._read: dict[tuple[Path, str | None], CaseFile] = {}
+        self._packs: PackReader | None = None
+        self._only_packs = True
 
     def __iter__(self) -> Iterator[Entry]:
         suite, name = self._suite, shown(self._suite.path)
+        for index, pattern in enumerate(suite.settings.aievalgate.scenarios):
+            with suite.noting("aievalgate", "scenarios", index):
+                for path in self._files(CaseFile(pattern)):
+                    yield from self._pack_entries(path)
         for place, written in suite.entries("cases"):
             if isinstance(written, str) or (isinstance(written, dict) and "file" in written):
                 with suite.noting(*place):
                     given = {"file": written} if isinstance(written, str) else written
-                    source = convert(self._environment.expand(given), CaseFile)
+                    source = convert(self._workspace.environment.expand(given), CaseFile)
                     for path in self._files(source):
                         with suite.noting(*place):
-                            yield from self._entries(path, source)
+                            of_packs = not source.columns and pack_kind(path)
+                            self._only_packs &= bool(of_packs)
+                            yield from self._pack_entries(path) if of_packs else self._entries(path, source)
             else:
+                self._only_packs = False
                 yield Entry(name, suite.line(*place), written, written, {})
 
+    def policy(self) -> Policy:
+        """The suite's, with what the packs' adds. Ask after the last case."""
+        settings = self._suite.settings
+        if self._packs is None and settings.aievalgate != Packs() and not self._suite.mistakes:
+            self._suite.mistake("there is no scenario for this policy or these contracts.", "aievalgate")
+        return self._packs.policy(settings.policy, self._only_packs) if self._packs else settings.policy
+
+    def _pack_entries(self, path: Path) -> Iterator[Entry]:
+        from evalgate.suite.aievalgate.reader import PackReader
+
+        self._packs = self._packs or PackReader(self._suite.settings.aievalgate, self._workspace)
+        for line, fields in self._packs.cases(path):
+            entry = Entry(shown(path), line, None, fields, {})
+            if isinstance(fields, Invalid):
+                entry.note(fields, self._suite.mistakes)
+            else:
+                yield entry
+
     def _files(self, source: CaseFile) -> Iterator[Path]:
-        root = self._suite.path.parent
-        matches = glob.glob(source.file, root_dir=root, recursive=True)  # noqa: PTH207 - it skips hidden files
-        names = [source.file] if (root / source.file).is_file() else matches
-        # "~$" marks the lock file of a workbook that is open.
-        paths = [path for name in sorted(names) if (path := root / name).is_file() and path.name[:2] != "~$"]
-        paths = [path for path in paths if path != self._suite.path]
+        paths = [path for path in self._workspace.files(source.file) if path != self._suite.path or self._suite.is_pack]
         if not paths:
-            hint = f' For a folder, write "{source.file.rstrip("/")}/*".' if (root / source.file).is_dir() else ""
-            raise Invalid(f'no file matches "{source.file}". Paths start from the folder of the suite file.{hint}')
+            raise Invalid(f'no file matches "{source.file}" but the suite file itself.')
         for path in paths:
             key, options = (path.resolve(), source.sheet), replace(source, file="")
             if key not in self._read:
@@ -110,7 +135,7 @@ class Sources:
                 roles.add(columns.role(cell, in_table=True))
             except Invalid as error:
                 self._suite.mistakes.add(shown(path), header.line, str(error))
-        has_input = bool({Role("field", "input"), Role("field", "messages")} & roles)
+        has_input = any(Role("field", name) in roles for name in ("input", "messages", "turns"))
         if not header.known or ("input" in self._variables and not has_input):
             likely = next((cell for cell in header.cells if plain_name(cell) not in header.known), "NAME")
             advice = f"Name it in the suite, as in {{file: {path.name}, columns: {{input: {likely}}}}}."

@@ -12,6 +12,7 @@ TARGETS = Kinds(
         "python": "evalgate.targets.python:Python",
         "command": "evalgate.targets.command:Command",
         "recorded": "evalgate.targets.recorded:Recorded",
+        "repository": "evalgate.targets.repository:Repository",
         "simulator": "evalgate.targets.simulator:Simulator",
     },
 )

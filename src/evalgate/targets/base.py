@@ -1,7 +1,7 @@
 """What every target has."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -10,10 +10,11 @@ from msgspec import Meta, Struct
 from evalgate.calls.caller import Limits
 from evalgate.core.case import Case
 from evalgate.core.errors import Invalid
-from evalgate.core.response import Request, Response
+from evalgate.core.response import Request, Response, Turn
 from evalgate.files.workspace import Workspace
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Ask = Callable[[Callable[[], Awaitable[Turn]]], Awaitable[Turn]]
 
 # How calls are made, not what is called, so a resumed run may change them.
 LIMIT_OPTIONS = ("timeout", "retries", "retry_for", "rate_limit")
@@ -33,6 +34,8 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
 
     takes_variables: ClassVar[bool] = True  # so that a case with vars needs no input
     instant: ClassVar[bool] = False  # it answers from memory, so it is not timed, limited or retried
+    remembers: ClassVar[bool] = True  # it may keep what a session said, so a turn is never sent twice
+    replays: ClassVar[bool] = False  # one call gives all the turns of a conversation
 
     def load(self, workspace: Workspace) -> None:
         """Get ready, without making a call. Raise `Invalid` for a setting that cannot work."""
@@ -40,6 +43,17 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     async def call(self, request: Request) -> Response:
         """Make one attempt. Raise `CallError` if there is no usable reply."""
         raise TypeError(f"{type(self).__name__} does not define call")
+
+    def follow_up(self, request: Request, response: Response, ask: Ask) -> Awaitable[Response] | None:
+        """The rest of a turn that takes several calls. Each goes through `ask`, which limits and retries it."""
+        return None
+
+    def gather(self, session_id: str, response: Response) -> Awaitable[Response] | None:
+        """The response with any evidence that arrives after the session's last reply."""
+        return None
+
+    def end_session(self, session_id: str) -> None:
+        """Forget an attempt, however it ended."""
 
     async def close(self) -> None:
         """Release what the calls opened."""

@@ -1,20 +1,20 @@
 """A program as the target."""
 
 import json
-import os
-import shlex
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
-from evalgate.calls.process import run_process
-from evalgate.core.errors import Invalid
+from evalgate.calls.process import find_command, run_process
 from evalgate.core.response import Request, Response
 from evalgate.files.code import sources_in
 from evalgate.files.workspace import Workspace
-from evalgate.targets.replies import Application
+from evalgate.targets.application import Application
+
+if TYPE_CHECKING:
+    from evalgate.traces.collector import OpenTrace
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".php", ".pl", ".go", ".java", ".jar", ".dll")
 
@@ -25,21 +25,14 @@ class Command(Application):
     run: str | list[str]
     env: dict[str, str] = {}
 
+    usual_port: ClassVar[int | None] = 0
+
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
         self._root, self._dotenv = workspace.root, workspace.environment.file_settings()
         # Without this, Python writes to a pipe in the locale's encoding.
         self._env = workspace.environment.values | {"PYTHONIOENCODING": "utf-8"} | self.env
-        try:
-            words = shlex.split(self.run, posix=os.name != "nt") if isinstance(self.run, str) else self.run
-            name, *arguments = words
-        except ValueError:
-            raise Invalid("write the command as a list, such as [python, bot.py].") from None
-        local = os.path.dirname(name)  # noqa: PTH120 - pathlib drops the "./" that makes it local
-        program = shutil.which(self._root / name if local else name, path=self._env.get("PATH"))
-        if program is None:
-            raise Invalid(f'the program "{name}" was not found, or is not executable.')
-        self._command = [str(program), *arguments]
+        self._command = find_command(self.run, self._root, self._env)
 
     def identity(self) -> Iterator[Path | str]:
         """The program, the script that it is given, and the source files beside that script."""
@@ -51,7 +44,22 @@ class Command(Application):
             if script.suffix in _SCRIPTS and script.is_file():
                 yield from sources_in(script.parent, script.suffix)
 
-    async def call(self, request: Request) -> Response:
+    def _tracing_advice(self, port: int | None) -> str:
+        return "Have the command export OTLP over HTTP to OTEL_EXPORTER_OTLP_ENDPOINT, and flush before it exits"
+
+    async def _send(self, request: Request, trace: "OpenTrace | None") -> Response:
         sent = json.dumps(msgspec.to_builtins(request)) + "\n"  # ASCII, so any locale reads it rightly
-        printed = await run_process(self._command, sent.encode(), self._root, self._env)
-        return self.read_text(printed.decode("utf-8-sig", "replace").rstrip("\r\n"))
+        env = self._env if trace is None else self._env | self._tracing_variables(trace)
+        printed = await run_process(self._command, sent.encode(), self._root, env)
+        return Response((self._replies.read_text(printed.decode("utf-8-sig", "replace").rstrip("\r\n"), request),))
+
+    def _tracing_variables(self, trace: "OpenTrace") -> dict[str, str]:
+        """The address names the trace, so its spans land rightly even if the command ignores TRACEPARENT."""
+        address = f"{self._receiver_url}/{trace.id}"
+        return {
+            "TRACEPARENT": trace.traceparent,
+            "OTEL_EXPORTER_OTLP_ENDPOINT": address,
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{address}/v1/traces",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+            "OTEL_TRACES_SAMPLER": "always_on",
+        }

@@ -1,94 +1,134 @@
 """An HTTP service as the target."""
 
-from functools import partial
-from typing import Any, Literal
-from urllib.parse import quote, urlencode
+import re
+from contextlib import suppress
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from msgspec import Struct
+from msgspec.structs import replace
 from yarl import URL
 
+from evalgate.calls.errors import CallError
 from evalgate.calls.events import Event, read_events
-from evalgate.calls.http import HttpClient, HttpReply, check_headers, parse_url
-from evalgate.core.codec import as_text, encode
+from evalgate.calls.http import Cookies, HttpClient, HttpReply
+from evalgate.core.codec import decode, encode
 from evalgate.core.errors import Invalid
-from evalgate.core.response import Request, Response
-from evalgate.core.template import Template
+from evalgate.core.response import Request, Response, Turn
+from evalgate.core.secrets import MASK
 from evalgate.files.workspace import Workspace
-from evalgate.targets.replies import Application, read_turn
+from evalgate.targets.application import OTLP_PORT, Application
+from evalgate.targets.http_request import NOT_YET, HttpRequest, Method
+from evalgate.targets.login import LoggedIn, Login, log_in
 from evalgate.targets.requests import variables_of
 from evalgate.targets.streams import Stream
 
-_PERCENT_ENCODE = partial(quote, safe="")
+if TYPE_CHECKING:
+    from evalgate.traces.collector import OpenTrace
+
+
+class _Session(Struct):
+    cookies: Cookies
+    login: LoggedIn | None = None
+    previous: Any = NOT_YET  # the last reply
 
 
 class Http(Application):
     """Sends each request to a URL, and reads JSON, text or server-sent events."""
 
     url: str
-    method: Literal["POST", "GET", "PUT", "PATCH"] = "POST"
+    method: Method = "POST"
     headers: dict[str, str] = {}
     body: Any = None  # by default the whole request, as JSON
     event: str | None = None  # the name of a stream's events that carry the answer
     done: str | None = None  # the event that must end a stream
+    login: Login | None = None
+
+    usual_port: ClassVar[int | None] = OTLP_PORT
 
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
-        if "{{" in "/".join(self.url.split("/")[:3]).partition("?")[0]:
-            raise Invalid("a case cannot choose the host: use templates in the path and the query only.", "url")
-        self._url = Template(self.url, escape=_PERCENT_ENCODE)
-        self._fixed_url = parse_url(self.url) if self._url.is_constant else None
-        given = {name.lower(): value for name, value in self.headers.items()}
-        usual = "text/plain; charset=utf-8" if isinstance(self.body, str) else "application/json"
-        self._content_type = given.get("content-type", usual)
-        typed = self.method == "GET" or "content-type" in given
-        self._headers = {n: Template(v) for n, v in (self.headers | ({} if typed else {"Content-Type": usual})).items()}
-        if isinstance(self.body, str) and "json" in self._content_type and not _is_one_value(self.body):
-            raise Invalid("write a JSON body as a mapping, so that a quote in a case stays text.", "body")
-        self._body = Template(self.body, escape=_PERCENT_ENCODE if self._is_form_text else str)
-        if self._fixed_url:
-            check_headers(self._fixed_url, self.headers)
+        self._request = HttpRequest(self.method, self.url, self.headers, self.body)
+        try:
+            login = self.login
+            self._login = login and HttpRequest(login.method, login.url, login.headers, login.body)
+        except Invalid as error:
+            raise error.about("login").under("login") from None
+        self._reads_previous = bool(re.search(r"\{[{%][^}]*\bprevious[.\[]", repr((self.url, self.headers, self.body))))
         self._stream = Stream(self.done, self.event)
         self._http = HttpClient()
-
-    @property
-    def _is_form_text(self) -> bool:
-        return isinstance(self.body, str) and "urlencoded" in self._content_type
+        self._sessions: dict[str, _Session] = {}
 
     def variables(self) -> set[str]:
-        names = set().union(*(template.names for template in (self._url, self._body, *self._headers.values())))
+        names = self._request.names | (self._login.names if self._login else set())
         whole_request = self.body is None and self.method != "GET"
         return names | {"input"} if whole_request or "messages" in names else names
 
-    def preview(self, request: Request) -> tuple[URL, dict[str, str], bytes | None]:
-        variables = variables_of(request)
-        url = self._fixed_url or parse_url(self._url.text(variables))
-        headers = {name: template.text(variables) for name, template in self._headers.items()}
-        check_headers(url, headers)
-        if self.body is None:
-            return url, headers, None if self.method == "GET" else encode(request)
-        body = self._body.fill(variables)
-        if isinstance(body, dict) and "urlencoded" in self._content_type:
-            body = urlencode({name: as_text(value) for name, value in body.items()})
-        return url, headers, encode(body) if "json" in self._content_type else as_text(body).encode()
+    def preview(self, request: Request) -> object:
+        return self._login and self._login.fill(variables_of(request)), self._filled(request, _Session(Cookies()))
 
-    async def call(self, request: Request) -> Response:
-        reply = await self._http.send(self.method, *self.preview(request), until=self._stream.ends_with)
+    def _filled(self, request: Request, session: _Session) -> tuple[URL, dict[str, str], bytes | None]:
+        variables = variables_of(request)
+        if self._login:
+            variables["login"] = session.login.reply if session.login else NOT_YET
+        if self._reads_previous:
+            variables.setdefault("previous", session.previous)
+        url, headers, body = self._request.fill(variables)
+        return url, headers, encode(request) if self.body is None and self.method != "GET" else body
+
+    def _tracing_advice(self, port: int | None) -> str:
+        return f"Have the service continue the traceparent header, and export OTLP over HTTP to http://127.0.0.1:{port}"
+
+    async def _send(self, request: Request, trace: "OpenTrace | None") -> Response:
+        session = self._sessions.setdefault(request.session_id, _Session(Cookies()))
+        if not (self.login and self._login):
+            return Response((self._read(await self._exchange(request, session, trace), request, session),))
+        session.login = session.login or await log_in(
+            self._http, self.login.method, self._login, variables_of(request), session.cookies
+        )
+        # The run's masker would grow with every session, so what the log-in gave is removed here.
+        started = perf_counter()
+        try:
+            body, content_type = await self._exchange(request, session, trace)
+        except CallError as error:
+            error.args = (_masked(str(error).encode(), session.login).decode(),)
+            raise
+        took = round((perf_counter() - started) * 1000, 3)
+        turn = self._read(HttpReply(_masked(body, session.login), content_type), request, session)
+        return Response((replace(turn, latency_ms=took) if turn.latency_ms is None else turn,))
+
+    async def _exchange(self, request: Request, session: _Session, trace: "OpenTrace | None") -> HttpReply:
+        url, headers, body = self._filled(request, session)
+        if trace:
+            headers["traceparent"] = trace.traceparent
+        return await self._http.send(self.method, url, headers, body, self._stream.ends_with, session.cookies)
+
+    def _read(self, reply: HttpReply, request: Request, session: _Session) -> Turn:
+        replies = self._replies
         if "event-stream" in reply.content_type:
             events = read_events(reply.body)
         elif "ndjson" in reply.content_type or "jsonl" in reply.content_type:
-            events = [Event("", line) for line in _text_of(reply).split("\n") if line.strip()]
+            events = [Event("", line) for line in reply.text.split("\n") if line.strip()]
         else:
-            return self.read_text(_text_of(reply))
-        data, last, fields = self._stream.read(events, by_path=self.output is not None)
-        return Response((read_turn(fields | self.select(data, last)),))
+            if self._reads_previous:
+                session.previous = {}
+                with suppress(ValueError):
+                    session.previous = decode(reply.text)
+            return replies.read_text(reply.text, request)
+        data, last, fields, every, names = self._stream.read(events, by_path=bool(self.output or self.messages))
+        if self._reads_previous:
+            session.previous = {key: v for item in every if isinstance(item, dict) for key, v in item.items()}
+        return replies.turn(fields | replies.answer(data, last) | replies.evidence(every, names), request)
+
+    def end_session(self, session_id: str) -> None:
+        super().end_session(session_id)
+        self._sessions.pop(session_id, None)
 
     async def close(self) -> None:
         await self._http.close()
 
 
-def _is_one_value(body: str) -> bool:
-    return body.count("{{") == 1 and body.startswith("{{") and body.endswith("}}")
-
-
-def _text_of(reply: HttpReply) -> str:
-    charset = reply.content_type.partition("charset=")[2].partition(";")[0].strip('" ')
-    return reply.body.decode(charset or "utf-8-sig", "replace")
+def _masked(text: bytes, login: LoggedIn) -> bytes:
+    for secret in login.secrets:
+        text = text.replace(secret.encode(), MASK.encode())
+    return text

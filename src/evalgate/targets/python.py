@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,7 +14,12 @@ from evalgate.core.convert import plain
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response
 from evalgate.files.workspace import Workspace
-from evalgate.targets.replies import Application, as_data, read_turn
+from evalgate.targets.application import Application
+from evalgate.targets.replies import as_data
+from evalgate.targets.turns import read_turn
+
+if TYPE_CHECKING:
+    from evalgate.traces.collector import OpenTrace
 
 
 class Python(Application):
@@ -24,6 +30,10 @@ class Python(Application):
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
         self._function = workspace.code.function(self.function)
+        if self._collector:
+            from evalgate.traces.in_process import capturing
+
+            workspace.enter_context(capturing(self._collector))
         self._identity: list[Path | str] = [workspace.environment.file_settings(), *workspace.code.files()]
         try:
             inspect.signature(self._function).bind(None)
@@ -35,14 +45,24 @@ class Python(Application):
     def identity(self) -> Iterable[Path | str]:
         return self._identity
 
-    async def call(self, request: Request) -> Response:
+    def _tracing_advice(self, port: int | None) -> str:
+        return "Instrument the function with OpenTelemetry, and make its tracer provider when its file is imported"
+
+    async def _send(self, request: Request, trace: "OpenTrace | None") -> Response:
         # Copies, so that a function that changes its request cannot reach the case or another sample.
         own = replace(request, vars=plain(request.vars), context=[*request.context], messages=plain(request.messages))
-        value = await call_function(self._function, own)
+        if trace is None:
+            value = await call_function(self._function, own)
+        else:
+            from evalgate.traces.in_process import inside
+
+            with inside(trace):
+                value = await call_function(self._function, own)
         if value is None:
             raise CallError(f"{self.function} returned None")
-        if isinstance(value, str):
-            return self.read_text(mend(value)) if self.output else Response.of(mend(str.__str__(value)))
         if isinstance(value, Response):
             return Response(tuple(map(read_turn, as_data(value.turns) or [{}])))
-        return self.read_data(as_data(value))
+        if not isinstance(value, str):
+            return Response((self._replies.read_data(as_data(value), request),))
+        text = mend(str.__str__(value))
+        return Response((self._replies.read_text(text, request) if self.output else self._replies.plain(text),))

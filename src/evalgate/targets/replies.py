@@ -1,4 +1,4 @@
-"""From what an application replied to a response."""
+"""From what an application replied to the fields of a turn."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,77 +6,146 @@ from typing import Any
 import msgspec
 
 from evalgate.calls.errors import CallError
-from evalgate.core.codec import as_text, decode, encode, mend
-from evalgate.core.convert import convert, plain
+from evalgate.core.codec import as_text, decode, encode
+from evalgate.core.convert import plain
 from evalgate.core.errors import Invalid
-from evalgate.core.response import Response, ToolCall, Turn, Usage
+from evalgate.core.response import Request, Turn
 from evalgate.core.selectors import json_path
-from evalgate.files.workspace import Workspace
+from evalgate.core.tool_calls import join_pieces
+from evalgate.core.transcript import as_one_turn, is_transcript, read_transcript
 from evalgate.llm.messages import read_ending
-from evalgate.targets.base import Target
+from evalgate.targets.aievalgate import fields_from_aievalgate
+from evalgate.targets.turns import TURN_FIELDS, listed, read_turn
 
-TURN_FIELDS = frozenset(Turn.__struct_fields__)
+LISTS = ("tool_calls", "sources", "context", "spans", "messages")
 
 _REASONS = ("finish_reason", "stop_reason", "done_reason")
-_USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
-_USAGE_NAMES |= {name: name for name in Usage.__struct_fields__}
+_USUAL_KEYS = TURN_FIELDS | {"messages"}
 
 
-class Application(Target, kw_only=True):
-    """A target that replies with text or JSON. Each of these options is a JSON path into the reply."""
+class Replies:
+    """Reads replies by their usual keys, or by JSON paths. Its methods raise CallError."""
 
-    output: str | None = None
-    usage: str | None = None
-    cost: str | None = None
-
-    def load(self, workspace: Workspace) -> None:
-        paths = {"output": self.output, "usage": self.usage, "cost": self.cost}
+    def __init__(self, paths: Mapping[str, str | None], omits_empty: bool) -> None:
         self._paths = {field: json_path(path) for field, path in paths.items() if path}
+        self._output = paths["output"]
+        self._omits_empty = omits_empty
 
-    def read_text(self, text: str) -> Response:
+    def read_text(self, text: str, request: Request) -> Turn:
         """A reply that may be JSON."""
-        if not self._paths and not text.lstrip().startswith("{"):
-            return Response((Turn(text),))
+        start = text.lstrip()[:1]
+        if not self._paths and start != "{" and not (start == "[" and '"assistant"' in text):
+            return self.plain(text)
         try:
             data = decode(text)
         except ValueError as error:
             if self._paths:
                 raise CallError(f"the reply is not JSON ({error}): {text[:4000]}") from None
-            return Response((Turn(text),))
-        return self.read_data(data, text)
+            return self.plain(text)
+        return self.read_data(data, request, text)
 
-    def read_data(self, data: Any, text: str | None = None) -> Response:
-        """JSON data. With no `output` key or path, all of it is the answer."""
-        if self.output is None and isinstance(data, dict) and "output" in data:
-            fields = {key: value for key, value in data.items() if key in TURN_FIELDS}
-            if others := {key: value for key, value in data.items() if key not in TURN_FIELDS}:
-                fields.setdefault("metadata", others)
-        else:
+    def plain(self, text: str) -> Turn:
+        return Turn(text, tool_calls=(), sources=()) if self._omits_empty else Turn(text)
+
+    def read_data(self, data: Any, request: Request, text: str | None = None) -> Turn:
+        """JSON data. With no key or path for the answer, all of it is the answer."""
+        fields = {} if self._output else _usual_fields(data)
+        if not fields and "messages" not in self._paths:
             fields = {"output": data if text is None else text}
-        if self.output not in ("$", "$.error") and (error := reported_error(data)):
+        if self._output not in ("$", "$.error") and (error := reported_error(data)):
             raise CallError(f"the reply reports an error: {error}")
         if reason := finish_reason(data):
             fields = ending_fields(reason) | fields
-        fields |= self.select([data])
-        return Response((read_turn(fields),))
+        if self._paths:
+            fields |= self.answer([data]) | self.evidence([data])
+        return self.turn(fields, request)
 
-    def select(self, events: list[Any], last: Sequence[Any] = ()) -> dict[str, Any]:
-        """What the paths select. The pieces of the answer are joined; of the others, the last counts.
+    def answer(self, events: list[Any], last: Sequence[Any] = ()) -> dict[str, Any]:
+        """The pieces that the answer's path selects, joined.
 
         A stream's `last` event may repeat the answer, so it gives the answer only if nothing else does.
         """
+        if (path := self._paths.get("output")) is None:
+            return {}
+        for part in (events, last):
+            if found := [value for event in part for value in path.select(event) if value is not None]:
+                return {"output": "".join(map(as_text, found))}
+        if "tool_calls" in self._paths and self.evidence([*events, *last]).get("tool_calls"):
+            return {"output": ""}
+        raise CallError(f"{path.source} selects nothing in the reply: {as_text([*last, *events][-1])[:4000]}")
+
+    def evidence(self, events: list[Any], names: Sequence[str] = ()) -> dict[str, Any]:
+        """What the other paths select. Lists are joined, and of the rest the last counts.
+
+        An event of a stream can also be reached by its name, as if that were a key.
+        """
         fields: dict[str, Any] = {}
         for field, path in self._paths.items():
-            found, late = (
-                [v for event in part for v in path.select(event) if v is not None] for part in (events, last)
-            )
-            if field != "output":
-                fields[field] = next(reversed(found + late), None)
-            elif found or late:
-                fields[field] = "".join(map(as_text, found or late))
-            else:
-                raise CallError(f"{path.source} selects nothing in the reply: {as_text([*last, *events][-1])[:4000]}")
+            if field == "output":
+                continue
+            found = [path.select(event) for event in events]
+            for index, name in enumerate(names):
+                found[index] = found[index] or path.select({name: events[index]})
+            values = [value for selected in found for value in selected if value is not None]
+            if field not in LISTS:
+                fields[field] = next(reversed(values), None)
+            elif any(found) or self._omits_empty or any(map(path.finds_none, events)):
+                items = [item for value in values for item in listed(value)]
+                fields[field] = join_pieces(items) if names and field == "tool_calls" else items
         return fields
+
+    def turn(self, fields: dict[str, Any], request: Request) -> Turn:
+        if (messages := fields.pop("messages", None)) is not None:
+            fields = _with_messages(fields, messages, request)
+        if self._omits_empty:
+            fields |= {name: [] for name in ("tool_calls", "sources") if fields.get(name) is None}
+        return read_turn(fields)
+
+
+def _usual_fields(data: Any) -> dict[str, Any]:
+    """Nothing, if the reply is in no shape that we know."""
+    if not isinstance(data, dict):
+        return {"messages": data} if is_transcript(data) else {}
+    if "output" in data or is_transcript(data.get("messages")):
+        fields = {key: value for key, value in data.items() if key in _USUAL_KEYS}
+        if "messages" in fields and not is_transcript(fields["messages"]):
+            del fields["messages"]
+        if others := {key: value for key, value in data.items() if key not in fields}:
+            fields.setdefault("metadata", others)
+        return fields
+    try:
+        return {name: value for name, value in (fields_from_aievalgate(data) or {}).items() if name != "id"}
+    except Invalid as error:
+        raise CallError(f"the run result cannot be read: {error}") from None
+
+
+def _with_messages(fields: dict[str, Any], messages: Any, request: Request) -> dict[str, Any]:
+    try:
+        turns = _since_input(read_transcript(messages), request)
+        if not turns:
+            raise Invalid("none answers the input.")
+    except Invalid as error:
+        gap = f"the reply's messages cannot be read: {error}"
+        if fields.get("output") is None:
+            raise CallError(gap) from None
+        return {"evidence_gap": gap} | fields
+    return fields_of_turn(as_one_turn(turns)) | {name: value for name, value in fields.items() if value is not None}
+
+
+def _since_input(turns: list[Turn], request: Request) -> list[Turn]:
+    """An agent with memory returns the whole conversation, and may have reworded the input."""
+    for index in reversed(range(len(turns))):
+        if turns[index].input == request.input:
+            return turns[index:]
+    earlier = [message.get("content") for message in request.messages[:-1] if message["role"] == "user"]
+    if len(turns) > len(earlier):
+        return turns[len(earlier) :]
+    return [turn for turn in turns if turn.input not in earlier]
+
+
+def fields_of_turn(turn: Turn) -> dict[str, Any]:
+    """Those that a list of messages gives."""
+    return {"output": turn.output, "reasoning": turn.reasoning, "refused": turn.refused, "tool_calls": turn.tool_calls}
 
 
 def reported_error(data: Any) -> str | None:
@@ -101,44 +170,11 @@ def ending_fields(reason: Any) -> dict[str, bool]:
     return dict(zip(("cut_off", "refused"), read_ending(reason), strict=True))
 
 
-def read_turn(fields: Mapping[str, Any]) -> Turn:
-    """A turn from its fields as an application gives them. Raises CallError."""
-    output = fields.get("output")
-    if output is None and not (fields.get("refused") or fields.get("tool_calls")):
-        raise CallError("the reply's output is null")
-    try:
-        text = "" if output is None else mend(str(output)) if isinstance(output, str) else as_text(plain(output))
-        if len(fields) == 1:
-            return Turn(text)
-        shaped = {**fields, "output": text}
-        if isinstance(usage := fields.get("usage"), dict):
-            shaped["usage"] = {_USAGE_NAMES[key]: n for key, n in usage.items() if key in _USAGE_NAMES} or None
-        if isinstance(sources := fields.get("sources"), list):
-            shaped["sources"] = [as_text(plain(source)) for source in sources]
-        if isinstance(calls := fields.get("tool_calls"), list):
-            shaped["tool_calls"] = [_tool_call(call) for call in calls]
-        return convert(shaped, Turn)
-    except Invalid as error:
-        raise CallError(f"the reply cannot be read: {error}") from None
-
-
-def _tool_call(call: Any) -> Any:
-    if not isinstance(call, dict):
-        return {"name": call}
-    call = call.get("function") if isinstance(call.get("function"), dict) else call  # OpenAI's shape
-    return {key: value for key, value in call.items() if key in ToolCall.__struct_fields__}
-
-
 def as_data(value: Any) -> Any:
     """A Python object as JSON data. Raises CallError."""
     try:
-        return decode(
-            encode(
-                plain(
-                    msgspec.to_builtins(value, enc_hook=_model_as_data, str_keys=True, builtin_types=(bytes, bytearray))
-                )
-            )
-        )
+        builtins = msgspec.to_builtins(value, enc_hook=_model_as_data, str_keys=True, builtin_types=(bytes, bytearray))
+        return decode(encode(plain(builtins)))
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise CallError(f"the reply cannot be read: {error}") from None
 

@@ -17,6 +17,8 @@ class Pieces(NamedTuple):
     data: list[Any]  # of the events that may carry the answer
     last: list[Any]  # of the event that ended the stream
     fields: dict[str, Any]  # of the turn, as far as they need no path
+    every: list[Any]  # the data of all events
+    names: list[str]  # of all events
 
 
 class Stream:
@@ -45,13 +47,20 @@ class Stream:
         ended = bool(parsed) and self._end in parsed[-1][0]
         if self._done and not ended:
             raise CallError(f"the stream ended without {self._done}", Fault.PASSING)
-        fields = _ending([item for _, item in parsed], ended)
+        every, names = [item for _, item in parsed], [_name(*pair) for pair in parsed]
+        fields = _ending(every, ended)
         last = [parsed.pop()[1]] if ended else []
         if self._event:
             parsed = [(event, item) for event, item in parsed if (event.name or "message") == self._event]
         if not parsed and not (by_path and last):
             raise CallError("the stream ended without an answer", Fault.PASSING)
-        return Pieces([item for _, item in parsed], last, fields if by_path else fields | {"output": _joined(parsed)})
+        if not by_path:
+            fields["output"] = _joined(parsed)
+        return Pieces([item for _, item in parsed], last, fields, every, names)
+
+
+def _name(event: Event, item: Any) -> str:
+    return event.name or (str(item.get("type") or item.get("event") or "") if isinstance(item, dict) else "")
 
 
 def _joined(pieces: list[tuple[Event, Any]]) -> str:

@@ -1,9 +1,47 @@
-"""What git says of a folder."""
+"""What git says of a folder, and clones."""
 
+import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
+from evalgate.core.errors import Invalid
 from evalgate.core.run import Commit
+
+
+def tracked_files(folder: Path) -> list[str]:
+    """From the folder down. There are none outside a repository. Raises Invalid if git cannot read one."""
+    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+        return []
+    return [name for name in _git(["ls-files", "-z", "--deduplicate"], folder, os.environ, 60).split("\0") if name]
+
+
+def clone(url: str, branch: str | None, into: Path, folder: Path, env: Mapping[str, str], seconds: float) -> None:
+    """The last commit of a branch or tag. `folder` is where a relative path starts. Raises Invalid."""
+    chosen = [f"--branch={branch}"] if branch else []
+    silent = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+    _git(
+        ["clone", "--quiet", "--no-local", "--depth=1", *chosen, "--", url, str(into)],
+        folder,
+        {**env, **silent},
+        seconds,
+    )
+
+
+def _git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float) -> str:
+    # Inside a hook, these name the repository of the hook.
+    env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    try:
+        done = subprocess.run(
+            ["git", *words], cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+        )
+    except OSError as error:
+        raise Invalid(f"cannot run git: {error.strerror}.") from None
+    except subprocess.TimeoutExpired:
+        raise Invalid(f"git {words[0]} took over {seconds:g} s.") from None
+    if done.returncode:
+        raise Invalid(f"git {words[0]} failed: {' '.join(done.stderr.decode(errors='replace').split())}")
+    return os.fsdecode(done.stdout)
 
 
 def current_commit(folder: Path) -> Commit | None:

@@ -1,0 +1,1 @@
+"""AiEvalGate's files, read as ordinary cases and checks."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry: receiving spans, and reading what they say a target did."""
