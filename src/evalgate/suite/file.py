@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, Mistakes, SuiteError
 from evalgate.files.environment import Environment
@@ -13,7 +15,6 @@ from evalgate.files.yaml import line_of, read_yaml
 from evalgate.suite.aievalgate.alone import stand_in_suite
 from evalgate.suite.aievalgate.detect import pack_kind
 from evalgate.suite.format import Packs, Settings
-from msgspec.structs import replace
 
 SUFFIXES = (".yaml", ".yml", ".json")
 FILE_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
@@ -44,7 +45,9 @@ def suite_name(path: Path, environment: Environment) -> str:
 class SuiteFile:
     """The file's settings, its parts as they were written, and the mistakes found so far."""
 
-    def __init__(self, path: Path, environment: Environment, target: str | None = None, packs: Packs | None = None) -> None:
+    def __init__(
+        self, path: Path, environment: Environment, target: str | None = None, packs: Packs | None = None
+    ) -> None:
         """`target` and `packs` are the caller's choices. With no suite file, `target` is the target itself."""
         self.path = path
         self.mistakes = Mistakes()
@@ -59,10 +62,11 @@ class SuiteFile:
         self.settings = self._read_settings(environment)
         if packs:
             own = self.settings.aievalgate
-            both = Packs(own.scenarios + packs.scenarios, packs.policy or own.policy, packs.boundaries or own.boundaries)
+            both = Packs(
+                own.scenarios + packs.scenarios, packs.policy or own.policy, packs.boundaries or own.boundaries
+            )
             self.settings = replace(self.settings, aievalgate=both)
-        self.name = 
-self.settings.name or (path.parent.name if path.name in FILE_NAMES else path.stem)
+        self.name = self.settings.name or (path.parent.name if path.name in FILE_NAMES else path.stem)
         if not self.name.isprintable():
             self.mistake("the name holds a control character.", "name")
 
