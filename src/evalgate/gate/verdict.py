@@ -35,7 +35,7 @@ class Gate:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._blocked, self._failed, self._erred, self._missing = Group(), Group(), Group(), Group()
-        self._first_error = ""
+        self._first_error = self._first_block = ""
         self._fail_check_failed = False
         self._cases = self._passed = 0
         self._score_sum = self._cautious_sum = 0.0
@@ -75,6 +75,7 @@ class Gate:
         self._fail_check_failed |= any(check.on_fail == "fail" for check in failures)
         if blocking := next((check for check in failures if check.on_fail == "block"), None):
             self._blocked.add(f"{item.case.id} ({blocking.name})")
+            self._first_block = self._first_block or blocking.reason
         else:
             self._failed.add(item.case.id)
 
@@ -110,7 +111,8 @@ class Gate:
             all_waived = not self._cases and self._run.cases
             reasons.append(f"No case was evaluated{': each is a known failure' if all_waived else ''}.")
         if self._blocked:
-            reasons.append(f"A blocking check failed in {self._blocked}.")
+            cause = f" {'The first' if self._blocked.count > 1 else 'Why'}: {_in_short(self._first_block)}"
+            reasons.append(f"A blocking check failed in {self._blocked}.{cause if self._first_block else ''}")
         if low := self._too_low():
             reasons.append(low)
         return reasons
@@ -133,7 +135,7 @@ class Gate:
         if stopped:
             reasons.append(f"The run stopped early: {stopped}")
         if self._erred:
-            first = f" The first error: {shorten(' '.join(self._first_error.split()), 200)}"
+            first = f" The first error: {_in_short(self._first_error)}"
             reasons.append(f"Could not evaluate {self._erred}.{'' if stopped else first}")
         if self._missing:
             reasons.append(f"Results are missing for {self._missing}.")
@@ -161,3 +163,7 @@ class Gate:
         waived = self._run.cases - self._cases
         aside = f", leaving out {plural(waived, 'known failure')}" if waived else ""
         return f"{passed}{aside}. {self._average_in_words()}."
+
+
+def _in_short(reason: str) -> str:
+    return shorten(" ".join(reason.split()), 200)

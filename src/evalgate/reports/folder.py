@@ -23,6 +23,7 @@ FILES = {
 }
 CASE_FILES = {"json": case_json, "md": case_md}
 CASE_FOLDER = "by-case"
+LOG_FOLDER = "build-logs"
 
 _PORTABLE = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,99}")
 
@@ -42,14 +43,16 @@ def write_folder(report: Report, folder: Path, *, per_case: bool = False, csv: b
         _remove_earlier_extras(folder)
         if per_case:
             _write_cases(report, folder / CASE_FOLDER)
+        if report.run.target.kind == "repository":
+            _write_logs(report, folder / LOG_FOLDER)
         for name, content in (({"results.csv": results_csv} if csv else {}) | FILES).items():
             _write(folder / name, content(report))
 
 
 def _remove_earlier_extras(folder: Path) -> None:
     """So that no file of an earlier run stands beside this one's. A results.csv that is not ours stays."""
-    for suffix in CASE_FILES:
-        for earlier in folder.glob(f"{CASE_FOLDER}/*.{suffix}"):
+    for pattern in (*(f"{CASE_FOLDER}/*.{suffix}" for suffix in CASE_FILES), f"{LOG_FOLDER}/*.build.log"):
+        for earlier in folder.glob(pattern):
             earlier.unlink()
     if (table := folder / "results.csv").is_file():
         with table.open("rb") as file:
@@ -63,6 +66,13 @@ def _write_cases(report: Report, folder: Path) -> None:
     for item in report.cases():
         for suffix, content in CASE_FILES.items():
             (folder / f"{file_stem(item.case.id)}.{suffix}").write_bytes(content(report, item).encode())
+
+
+def _write_logs(report: Report, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for item in report.cases():
+        if logs := [check.log for result in item.results for check in result.checks if check.log]:
+            _write(folder / f"{file_stem(item.case.id)}.build.log", ["\n".join(logs)])
 
 
 def file_stem(case_id: str) -> str:

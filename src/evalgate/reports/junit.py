@@ -52,8 +52,9 @@ def _test(report: Report, item: CaseResults) -> str:
         return f'{start}><skipped message="Known failure: {_xml(case.known_failure.reason)}"/></testcase>\n'
     result = words.telling(item)
     found = list(map(str, words.problems(result)))
-    lines = [*found, f"Input: {shorten(words.asked(case), EXCERPT)}"]
-    if result.response:
-        lines.append(f"Answer: {shorten(result.response.output, EXCERPT)}")
+    asked, answer = words.telling_turn(case, result)
+    lines = [*found, f"Input: {shorten(asked, EXCERPT)}"]
+    if answer is not None:
+        lines.append(f"Answer: {shorten(answer, EXCERPT)}")
     tag, body = "failure" if item.status == "failed" else "error", "\n".join(lines)
     return f'{start}><{tag} type="{name}" message="{_xml("; ".join(found))}">{_xml(body)}</{tag}></testcase>\n'

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.text import shorten, show_score
 from evalgate.reports import words
+from evalgate.reports.outline import outline, steps_at_fault
 from evalgate.reports.report import Report, standing
 from evalgate.reports.terminal import safe
 
@@ -44,10 +45,13 @@ def report_md(report: Report) -> Iterator[str]:
         yield "## Cases that did not pass\n\n"
     for name, item in worst:
         yield f"### {inline(item.case.id)}: {name}\n\n{words.about_case(item).capitalize()}.\n\n"
-        yield "Input:\n\n" + _fenced(shorten(words.asked(item.case), EXCERPT))
         result = words.telling(item)
-        if result.response:
-            yield "Answer:\n\n" + _fenced(shorten(result.response.output, EXCERPT))
+        asked, answer = words.telling_turn(item.case, result)
+        yield "Input:\n\n" + _fenced(shorten(asked, EXCERPT))
+        if calls := steps_at_fault(result):
+            yield "Tool calls at fault:\n\n" + _fenced("\n".join(calls))
+        if answer is not None:
+            yield "Answer:\n\n" + _fenced(shorten(answer, EXCERPT))
         yield from (f"- {inline(str(problem))}\n" for problem in words.problems(result))
         yield "\n"
     if more:
@@ -66,13 +70,16 @@ def case_md(report: Report, item: CaseResults) -> str:
 
 def _sample(result: Result) -> Iterator[str]:
     yield f"## Sample {result.sample}: {result.status}\n\n"
-    if result.response:
-        yield _fenced(result.response.output)
+    if len(lines := list(outline(result))) == 1:
+        yield _fenced(lines[0].text)
+    elif lines:
+        yield _fenced("\n".join(f"{line.label:<10} {line.text}{line.pointer}" for line in lines))
     if result.reason:
         yield f"Why: {inline(result.reason)}\n\n"
     if result.checks:
         yield "| Check | Status | Score | Reason |\n|---|---|--:|---|\n"
         for check in result.checks:
             score = "" if check.score is None else show_score(check.score)
-            yield f"| {inline(check.name)} | {check.status} | {score} | {inline(check.reason)} |\n"
+            status = words.effect(check) if check.expected else check.status
+            yield f"| {inline(check.name)} | {status} | {score} | {inline(check.reason)} |\n"
         yield "\n"

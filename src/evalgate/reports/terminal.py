@@ -8,10 +8,12 @@ from evalgate.core.run import Run
 from evalgate.core.summary import Summary
 from evalgate.core.text import plural, shorten, show_score
 from evalgate.reports import words
+from evalgate.reports.outline import outline, steps_at_fault
 from evalgate.reports.report import Report, standing
 
 SHOWN = 10  # failing cases
 EXCERPT = 300  # characters
+LOG_LINES = 20  # from the end of a failed build's log
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "reverse": "7"}
 _COLOURS = dict.fromkeys(("ship", "passed"), "green") | dict.fromkeys(("block", "blocks", "failed"), "red")
@@ -83,9 +85,11 @@ class Terminal:
     def case_in_short(self, run: Run, item: CaseResults) -> Iterator[str]:
         result = words.telling(item)
         yield self._heading(run, item)
-        yield self._row("Input", _one_line(words.asked(item.case)))
-        if result.response:
-            yield self._row("Answer", _one_line(result.response.output) or "(empty)")
+        asked, answer = words.telling_turn(item.case, result)
+        yield self._row("Input", _one_line(asked))
+        yield from (self._row("Tool call", _one_line(call)) for call in steps_at_fault(result))
+        if answer is not None:
+            yield self._row("Answer", _one_line(answer) or "(empty)")
         for problem in words.problems(result):
             yield self._row("Why", self._paint(_one_line(str(problem), 1000), problem.effect))
 
@@ -100,15 +104,14 @@ class Terminal:
             yield from self._sample(result)
 
     def _sample(self, result: Result) -> Iterator[str]:
-        if result.response:
-            if reasoning := result.response.last.reasoning:
-                yield from self._block("Reasoning", reasoning)
-            yield from self._block("Answer", result.response.output)
+        for line in outline(result):
+            *rows, last = self._block(line.label, line.text)
+            yield from (*rows, last + (self._paint(f"  {_one_line(line.pointer)}", "red") if line.faults else ""))
         for check in result.checks:
-            yield self._row(
-                "Check",
-                f"{self._paint(check.status, check.status)} {_one_line(f'{check.name}: {check.reason}', 1000)}",
-            )
+            status = self._paint(words.effect(check) if check.expected else check.status, check.status)
+            yield self._row("Check", f"{status} {_one_line(f'{check.name}: {check.reason}', 1000)}")
+            if check.log and check.status != "passed":
+                yield from self._block("Log", "\n".join(check.log.splitlines()[-LOG_LINES:]))
         if result.reason:
             yield self._row("Why", _one_line(result.reason, 1000))
 

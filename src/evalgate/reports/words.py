@@ -23,6 +23,8 @@ class Problem(NamedTuple):
 
 
 def effect(check: CheckResult) -> str:
+    if check.expected:
+        return "failed as expected"
     return _EFFECTS[check.on_fail] if check.status == "failed" else check.status
 
 
@@ -48,6 +50,18 @@ def telling(item: CaseResults) -> Result:
 def asked(case: Case) -> str:
     """The input, or the variables of a case that has none."""
     return case.input or (as_text(case.columns | case.vars) if case.vars or case.columns else "")
+
+
+def telling_turn(case: Case, result: Result) -> tuple[str, str | None]:
+    """What was asked and answered. Of a conversation, that is the first turn at fault, or else the last."""
+    if (response := result.response) is None:
+        return asked(case), None
+    if len(response.turns) == 1:
+        return asked(case), response.output
+    blamed = (mark.turn for check in result.checks if check.status == "failed" for mark in check.marks)
+    index = next((turn for turn in blamed if turn < len(response.turns)), response.answering)
+    turn = response.turns[index]
+    return f"(turn {index + 1} of {len(response.turns)}) {turn.input or ''}", turn.output
 
 
 def about_case(item: CaseResults) -> str:

@@ -20,16 +20,52 @@ function element(tag, className, ...children) {
   return node;
 }
 
-const badge = (status) => element("span", `badge ${status}`, status);
+const badge = (status) => element("span", `badge ${status.split(" ").includes("expected") ? "passed" : status}`, status);
 const texts = (entries) =>
   Object.entries(entries).flatMap(([label, text]) => [element("h3", "", label), element("pre", "", text)]);
 
+const marks = (faults) => faults.map((name) => element("span", "badge failed", name));
+
+function step(className, [name, owner, faults, erred, details], ...cells) {
+  const label = element("span", "name", element("code", "", name), ...marks(faults), erred ? badge("error") : "");
+  const summary = element("summary", "", label, element("span", "muted", owner), ...cells);
+  const state = faults.length ? "failed at-fault" : erred ? "error" : "";
+  return element("details", `${className} ${state}`, summary, element("pre", "", details || "No details are listed."));
+}
+
+function span(fields) {
+  const [depth, start, length, ms] = fields.slice(5);
+  const bar = element("i", "");
+  Object.assign(bar.style, { left: `${Math.min(start, 99)}%`, width: `${length}%` });
+  const time = ms === null ? "" : `${ms.toLocaleString("en", { maximumFractionDigits: ms < 10 ? 2 : 0 })} ms`;
+  const node = step("span", fields, element("span", "lane", ms === null ? "" : bar), element("span", "muted", time));
+  node.style.setProperty("--depth", Math.min(depth, 12));
+  return node;
+}
+
+function steps(title, list, show) {
+  if (!list?.rows.length) return [];
+  const more = list.more ? element("p", "muted", `${count(list.more)} more are in results.jsonl.`) : "";
+  return [element("h3", "", title), element("div", "steps", ...list.rows.map(show)), more];
+}
+
+function turn(said) {
+  const answer = element("pre", said.faults?.length ? "failed at-fault" : "", said.answer);
+  return element("div", said.number ? "turn" : "",
+    ...(said.number ? texts({ [`Turn ${said.number}`]: said.input }) : []),
+    ...steps("Tool calls", said.calls, (fields) => step("call", fields)),
+    ...steps("Trace", said.spans, span),
+    ...(said.answer ? [element("h3", "", "Answer", ...marks(said.faults)), answer] : []),
+    ...texts(said.texts));
+}
+
 function sample(result, several) {
-  const rows = result.checks.map(([status, name, reason]) =>
-    element("tr", "", ...[badge(status), name, reason].map((cell) => element("td", "", cell))));
+  const logged = (log) => log ? element("details", "", element("summary", "muted", "Log"), element("pre", "", log)) : "";
+  const rows = result.checks.map(([status, name, reason, log]) =>
+    element("tr", "", element("td", "", badge(status)), element("td", "", name), element("td", "", reason, logged(log))));
   return [
     several ? element("h3", "", `Sample ${result.number} `, badge(result.status)) : "",
-    ...texts(result.texts),
+    ...result.turns.map(turn),
     element("table", "", ...rows),
     result.facts && element("h3", "", result.facts),
   ];
@@ -41,7 +77,7 @@ function row(item, index) {
   const details = element("details", "case", summary);
   const fill = () => details.children.length > 1 || details.append(element("div", "body",
     element("p", "muted", item.about),
-    ...texts({ Input: item.input, ...item.details }),
+    ...texts({ ...(item.samples[0].turns[0]?.number ? {} : { Input: item.input }), ...item.details }),
     ...item.samples.flatMap((result) => sample(result, item.samples.length > 1))));
   details.addEventListener("toggle", fill);
   if (index < OPENED && item.standing !== "passed") {
@@ -61,9 +97,10 @@ function showMore() {
   byId("more").hidden = shown === matching.length;
 }
 
+const textIn = (value) => typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(textIn);
+
 function searchable(item) {
-  const results = item.samples.flatMap((result) => [...Object.values(result.texts), ...result.checks.flat()]);
-  return [item.id, item.about, item.input, ...Object.values(item.details), ...results].join("\n").toLowerCase();
+  return textIn([item.id, item.about, item.input, item.details, item.samples]).join("\n").toLowerCase();
 }
 
 function filter() {
