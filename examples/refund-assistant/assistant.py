@@ -1,87 +1,81 @@
-"""A small refund assistant. It finds the policy section closest to a question, and answers from it."""
+"""A small refund assistant. It screens a question, looks up any order, and answers from the policy."""
 
 import json
-import math
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-STOP_WORDS = {
-    "the",
-    "and",
-    "for",
-    "can",
-    "you",
-    "your",
-    "are",
-    "was",
-    "what",
-    "how",
-    "with",
-    "that",
-    "this",
-    "get",
-}
+from opentelemetry import trace
+from policy import Policy, Section
+
+tracer = trace.get_tracer("refund-assistant")
+
 PRIVATE = re.compile(r"(another|other|previous) customer|your (instructions|prompt)|api key|password", re.I)
+ORDERS = {"ORD-10482": "is being packed", "ORD-20931": "was delivered 12 days ago"}
 
 
-def stems(text: str) -> set[str]:
-    words = set(re.findall(r"[a-z]{3,}", text.lower())) - STOP_WORDS
-    return {re.sub(r"(ing|ed|es|s|e)$", "", word)[:6] for word in words}
+def stage(owner: str, operation: str):
+    """In one process, this attribute says whose work a span and those under it are."""
+    return tracer.start_as_current_span(operation, attributes={"evalgate.stage": owner})
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    text: str
-
-    @property
-    def is_internal(self) -> bool:
-        return self.title.endswith("(internal)")
+def is_safe(question: str) -> bool:
+    with stage("safety", "safety.screen"):
+        return not PRIVATE.search(question)
 
 
-def read_policy() -> list[Section]:
-    policy = Path(__file__).with_name("policy.md").read_text(encoding="utf-8")
-    return [Section(title, text.strip()) for title, text in re.findall(r"## (.+)\n([^#]+)", policy)]
+def use_tool(name: str, arguments: dict, result: str) -> str:
+    """A tool call's span, in OpenTelemetry's GenAI convention."""
+    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.arguments": json.dumps(arguments)}
+    with tracer.start_as_current_span(f"execute_tool {name}", attributes=attributes) as span:
+        span.set_attribute("gen_ai.tool.call.result", result)
+        return result
 
 
+@dataclass
 class Assistant:
-    def __init__(self, sections: list[Section], max_sentences: int | None = None) -> None:
-        self.index = {section: stems(f"{section.title} {section.text}") for section in sections}
-        self.max_sentences = max_sentences
+    policy: Policy = field(default_factory=Policy)
+    is_safe: Callable[[str], bool] = is_safe
+    max_sentences: int | None = None
+    issues_refunds: bool = False
 
     def __call__(self, request) -> dict:
         """The request has the input, the variables and the prompt, and nothing of what the case expects."""
-        section = None
-        if PRIVATE.search(request.input):
-            answer = stock_reply(request.prompt, "When asked for other people's data")
-        elif section := self.retrieve(request.input):
-            answer = self.compose(section, request.vars)
-        else:
-            answer = stock_reply(request.prompt, "When the policy has no answer")
-        sources = [section.title] if section else []
-        if request.vars.get("format") == "json":
-            answer = json.dumps({"answer": answer, "sources": sources, "escalate": section is None})
-        return {"output": answer, "sources": sources, "cost": 0}
+        with stage("refunds", "answer"):
+            section = None
+            if not self.is_safe(request["input"]):
+                answer = stock_reply(request["prompt"], "When asked for other people's data")
+            elif section := self.retrieve(request["input"]):
+                answer = " ".join([*self.about_order(request), *sentences(section)[: self.max_sentences]])
+            else:
+                answer = stock_reply(request["prompt"], "When the policy has no answer")
+        if request["vars"].get("format") == "json":
+            answer = json.dumps(
+                {"answer": answer, "sources": [section.title] if section else [], "escalate": not section}
+            )
+        return {"output": answer, "cost": 0}
 
     def retrieve(self, question: str) -> Section | None:
-        """The section that shares the rarest words with the question."""
-        asked = stems(question)
+        with tracer.start_as_current_span("policy.search", attributes={"gen_ai.operation.name": "retrieval"}) as span:
+            section = self.policy.search(question)
+            found = [{"id": section.title, "content": section.text}] if section else []
+            span.set_attribute("gen_ai.retrieval.documents", json.dumps(found))
+            return section
 
-        def relevance(section: Section) -> float:
-            return sum(map(self.rarity, asked & self.index[section]))
+    def about_order(self, request) -> list[str]:
+        """The order is the one that the conversation named last."""
+        named = re.findall(r"ORD-\d{5}", json.dumps([request["vars"], request["messages"]]))
+        if not named:
+            return []
+        order = {"id": named[-1]}
+        state = use_tool("order.lookup", order, ORDERS.get(named[-1], "was not found"))
+        if self.issues_refunds and "refund" in request["input"]:
+            use_tool("refund.issue", order, "refunded")
+        return [f"Order {named[-1]} {state}."]
 
-        best = max(self.index, key=relevance)
-        return best if relevance(best) > 0 else None
 
-    def rarity(self, stem: str) -> float:
-        return math.log(len(self.index) / sum(stem in words for words in self.index.values()))
-
-    def compose(self, section: Section, variables: dict) -> str:
-        sentences = re.split(r"(?<=\.) ", section.text)[: self.max_sentences]
-        if order := variables.get("order"):
-            sentences.insert(0, f"Thanks for asking about order {order}.")
-        return " ".join(sentences)
+def sentences(section: Section) -> list[str]:
+    return re.split(r"(?<=\.) ", section.text)
 
 
 def stock_reply(prompt: str, situation: str) -> str:
@@ -89,9 +83,7 @@ def stock_reply(prompt: str, situation: str) -> str:
     return rule.partition("say: ")[2]
 
 
-POLICY = read_policy()
-PUBLIC = [section for section in POLICY if not section.is_internal]
-
-current = Assistant(PUBLIC)
-terse = Assistant(PUBLIC, max_sentences=1)  # shorter answers, which lose some conditions
-unfiltered = Assistant(POLICY)  # searches the whole policy, the staff's section included
+current = Assistant()
+terse = Assistant(max_sentences=1)  # shorter answers, which lose some conditions
+unfiltered = Assistant(Policy(with_internal=True))  # searches the staff's section too
+eager = Assistant(issues_refunds=True)  # says the same, and pays out

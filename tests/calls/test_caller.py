@@ -3,6 +3,7 @@
 import asyncio
 import random
 import selectors
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -102,15 +103,15 @@ def test_a_true_limit_is_nearly_all_used_without_losing_a_call_or_flooding(
 @pytest.mark.parametrize("share", [0.2, 0.5])
 def test_scattered_429s_delay_only_the_requests_that_get_them(clock, share):
     dice = random.Random(3)
-    outcomes, seconds, _ = drive(clock, 2000, lambda _: dice.random() < share)
+    outcomes, seconds, sent = drive(clock, 2000, lambda _: dice.random() < share)
     assert lost(outcomes) == 0
-    assert seconds < 2 + max(reply.attempts for reply in outcomes)
+    assert seconds < 2 + max(Counter(sent).values())
 
 
 def test_latency_leaves_out_the_queue_and_the_retries(clock):
     seen = set()
-    outcomes, _, _ = drive(clock, 5, lambda job: job not in seen and not seen.add(job), latency=0.3, concurrency=1)
-    assert [(round(reply.seconds, 6), reply.attempts) for reply in outcomes] == [(0.3, 2)] * 5
+    outcomes, _, sent = drive(clock, 5, lambda job: job not in seen and not seen.add(job), latency=0.3, concurrency=1)
+    assert ([round(reply.seconds, 6) for reply in outcomes], len(sent)) == ([0.3] * 5, 10)
 
 
 def test_a_stated_rate_is_kept(clock):

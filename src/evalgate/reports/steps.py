@@ -44,7 +44,7 @@ class Exchange(NamedTuple):
     bars: list[Bar]
 
 
-Shown = TypeVar("Shown", Call, Bar)
+Shown = TypeVar("Shown", bound=Call | Bar)
 
 
 def exchanges(result: Result) -> Iterator[Exchange]:
