@@ -59,10 +59,20 @@ def test_the_python_examples_run(project, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("needs_review")
 
 
-@pytest.mark.parametrize(("kinds", "page"), [(CHECKS, "checks.md"), (TARGETS, "targets.md")])
-def test_every_kind_and_option_is_documented(kinds, page):
+@pytest.mark.parametrize(
+    ("kinds", "pages"), [(CHECKS, ["checks.md", "agents.md"]), (TARGETS, ["targets.md", "evidence.md"])]
+)
+def test_every_kind_and_option_is_documented(kinds, pages):
+    text = "".join(TEXT[page] for page in pages)
     names = {name for kind in kinds.built_in for name in (kind, *kinds[kind].__struct_fields__[1:])}
-    assert {name for name in names if not re.search(rf"`{name}`|\b{name}:", TEXT[page])} == set()
+    assert {name for name in names if not re.search(rf"`{name}`|\b{name}:", text)} == set()
+
+
+@pytest.mark.parametrize(
+    "file", ["langgraph-agent/evalgate.yaml", "dotnet-service/evalgate.yaml", "dotnet-service/Program.cs"]
+)
+def test_the_recipes_show_the_files_that_are_tested(file):
+    assert (ROOT / "examples" / file).read_text("utf-8") in TEXT["recipes.md"]
 
 
 def test_every_link_has_a_target():

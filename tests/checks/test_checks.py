@@ -23,7 +23,7 @@ def grade(tmp_path):
 
     def run(written, answer, category="quality", **details):
         spec = CHECKS.read(written)
-        step = Step(0, spec.kind, CHECKS.build(spec), category)
+        step = Step(0, spec.kind, CHECKS.build(spec), Case("c", category=category))
         subject = Subject(answer, Case("c"), Response.of(answer, **details), workspace)
         [result] = step.run(subject) or asyncio.run(step.run_slowly(subject))
         return result

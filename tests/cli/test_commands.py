@@ -20,13 +20,18 @@ def example(project):
 
 @pytest.mark.parametrize(
     ("target", "verdict", "code", "failed"),
-    [("current", "ship", 0, 0), ("terse", "needs_review", 3, 2), ("unfiltered", "block", 1, 1)],
+    [
+        ("current", "ship", 0, 0),
+        ("terse", "needs_review", 3, 2),
+        ("unfiltered", "block", 1, 1),
+        ("eager", "block", 1, 1),
+    ],
 )
 def test_the_example_gives_each_verdict_with_its_exit_code(example, target, verdict, code, failed):
     done = example.cli("run", "--target", target, "--json")
     summary = json.loads(done.stdout)
     assert (summary["verdict"], done.returncode, summary["failed"], done.stderr) == (verdict, code, failed, "")
-    assert (summary["score"] > 95, summary["total"], len(summary["categories"])) == (True, 20, 5)
+    assert (summary["score"] > 95, summary["total"], len(summary["categories"])) == (True, 22, 5)
 
 
 def test_piped_output_is_plain_with_failures_then_scores_then_the_verdict(example):
