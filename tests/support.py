@@ -2,9 +2,13 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from textwrap import dedent
@@ -28,6 +32,38 @@ def service(found, advice):
 
 def numbered(count, **fields):
     return [{"id": f"c{n}", "input": f"q{n}", "expected_keywords": ["ok"], **fields} for n in range(count)]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        return listening.getsockname()[1]
+
+
+@contextmanager
+def serving(command, folder, ports, **env):
+    """Runs a server until the block ends, which starts once its ports are open."""
+    with subprocess.Popen(command, cwd=folder, env=os.environ | env) as process:
+        try:
+            for port in ports:
+                while process.poll() is None and not _is_open(port):
+                    time.sleep(0.05)
+            assert process.poll() is None
+            yield
+        finally:
+            process.terminate()
+
+
+def _is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def findings(result):
+    return {check.name: check.status for check in result.checks}
+
+
+def tool_call(name, call_id="1", **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
 class Project:
@@ -57,6 +93,15 @@ class Project:
         rows = [{"id": key, **(row if isinstance(row, dict) else {"output": row})} for key, row in outputs.items()]
         self.write("outputs.jsonl", rows)
         return self.suite({"recorded": "outputs.jsonl"}, cases, **settings)
+
+    def example(self, name):
+        ignore = shutil.ignore_patterns(".evalgate", "bin", "obj")
+        shutil.copytree(ROOT / "examples" / name, self.folder, dirs_exist_ok=True, ignore=ignore)
+        return self
+
+    def check(self, check, output="ok", **evidence):
+        """The results of one check on one recorded response."""
+        return self.replay({"c": {"output": output, **evidence}}, [{"id": "c", "checks": [check]}]).result().checks
 
     def run(self, **options):
         return evalgate.run(self.folder, **options)
@@ -113,7 +158,7 @@ class Send(NamedTuple):
 
 def completion(content="ok", finish_reason="stop", usage=None, **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
-    return Send({"choices": [choice], "usage": usage})
+    return Send({"id": "1", "model": "mock", "choices": [{"index": 0, **choice}], "usage": usage})
 
 
 class Server(ThreadingHTTPServer):

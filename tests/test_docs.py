@@ -31,8 +31,7 @@ def test_the_readmes_first_suite_ships(project, server, monkeypatch):
 
 
 def test_the_readme_shows_what_the_example_prints(project):
-    shutil.copytree(EXAMPLE, project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalgate"))
-    printed = project.cli("run", "--target", "unfiltered").stdout
+    printed = project.example("refund-assistant").cli("run", "--target", "unfiltered").stdout
     assert [part for part in blocks("text", "README.md")[0].split("…\n") if part not in printed] == []
 
 

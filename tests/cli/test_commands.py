@@ -1,12 +1,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
-from support import COMMAND, EXAMPLE, Send, numbered
+from support import COMMAND, Send, numbered
 
 from evalgate.cli import execute
 from evalgate.cli.arguments import build_parser
@@ -14,8 +13,7 @@ from evalgate.cli.arguments import build_parser
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalgate"))
-    return project
+    return project.example("refund-assistant")
 
 
 @pytest.mark.parametrize(

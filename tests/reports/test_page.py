@@ -54,3 +54,28 @@ def test_the_verdict_and_failures_show_with_scripts_turned_off(project, open_pag
     page = open_page(java_script_enabled=False)
     expect(page.locator("h1")).to_have_text("Block")
     expect(page.locator("#list")).to_contain_text(HOSTILE)
+
+
+def test_a_conversation_shows_its_calls_and_waterfall_with_the_failing_step_marked(project, open_page):
+    spans = [
+        {"name": HOSTILE, "trace_id": "t", "span_id": "1", "start_ms": 100, "end_ms": 200},
+        {
+            "name": "execute_tool refund",
+            "trace_id": "t",
+            "span_id": "2",
+            "parent_id": "1",
+            "start_ms": 150,
+            "end_ms": 175,
+        },
+    ]
+    turns = [{"output": "Hello.", "tool_calls": ["lookup"]}, {"output": "Done.", "spans": spans}]
+    project.replay(
+        {"c": {"turns": turns}}, [{"id": "c", "turns": ["a", "b"], "checks": {"tools": {"forbidden": "refund"}}}]
+    )
+    page = open_page()
+    expect(page.locator(".turn")).to_have_count(2)
+    expect(page.locator(".call code")).to_have_text(["lookup", "refund"])
+    expect(page.locator(".span code")).to_have_text([HOSTILE, "execute_tool refund"])
+    expect(page.locator(".at-fault code")).to_have_text(["refund", "execute_tool refund"])
+    expect(page.locator(".at-fault .lane i")).to_have_attribute("style", "left: 50%; width: 25%;")
+    assert "Tool call  refund  <- tools: forbidden" in project.cli("show", "latest", "--case", "c").stdout
