@@ -37,6 +37,11 @@ start_ollama() {
   export EVALGATE_TEST_OLLAMA_URL=http://$OLLAMA_HOST/v1
 }
 
+install_dotnet() {
+  micromamba create --quiet --yes --prefix "$SCRATCH/dotnet" --channel conda-forge dotnet=10
+  export PATH=$SCRATCH/dotnet/lib/dotnet:$PATH
+}
+
 stop_services() {
   if [ -n "${OLLAMA_PID:-}" ]; then kill "$OLLAMA_PID" || true; fi
   if [ -f "$SCRATCH/postgres/postmaster.pid" ]; then

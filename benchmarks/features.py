@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import agent_runs
 import openpyxl
 import yaml
 from harness import EVALGATE, MODEL, case, compile_evalgate, mock_server, time_process, write_jsonl
@@ -19,6 +20,11 @@ async def answer_async(request): return answer(request)
 def as_json(request): return json.dumps({"answer": answer(request), "days": 30})
 def large(request): return answer(request) + " Here is a sentence of padding." * 1666
 def wrong(request): return "No."
+async def traced(request):
+    from opentelemetry import trace
+    for name in ("screen", "execute_tool lookup", "answer"):
+        trace.get_tracer("app").start_span(name).end()
+    return answer(request)
 def check(output): return "days" in output
 """
 RUN = [EVALGATE, "run"]
@@ -65,6 +71,10 @@ def job(function="answer_async", target=None, cases="jsonl", checks=(), command=
     return prepare
 
 
+def agent_job(form: str, command=RUN) -> tuple[int, Callable]:
+    return 10_000, lambda folder, count: agent_runs.write_suite(folder, count, form) or command
+
+
 def jobs(url: str) -> dict[str, tuple[int, Callable]]:
     chat = {"model": MODEL, "messages": "{{ messages }}"}
     http = {"url": f"{url}/fast/v1", "body": chat, "output": "$.choices[0].message.content"}
@@ -92,6 +102,14 @@ def jobs(url: str) -> dict[str, tuple[int, Callable]]:
             job("as_json", checks=[{"json_schema": schema}, {"number": 30, "path": "$.days"}]),
         ),
         "a Python check": (10_000, job(checks=[{"python": "app.py:check"}])),
+        "agent runs, as rows": agent_job("rows"),
+        "agent runs, as rows, `--out`": agent_job("rows", [*RUN, "--out", "out"]),
+        "agent runs, as OTLP": agent_job("otlp"),
+        "agent runs, as an AiEvalGate pack": agent_job("pack"),
+        "Python target with 3 spans, traced": (
+            10_000,
+            job(target={"python": "app.py:traced", "traces": True}, checks=[{"tools": {"expected": "lookup"}}]),
+        ),
         "`evalgate.run()`": (10_000, job(command=[sys.executable, "-c", "import evalgate; evalgate.run()"])),
         "`run --resume`, with nothing left": stored("run", "--resume"),
         "`runs`": stored("runs"),

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -41,8 +42,9 @@ def test_each_yaml_example_is_valid(block):
     for kinds, entries in ((TARGETS, written.get("targets", {}).values()), (CHECKS, written.get("checks", []))):
         for entry in entries:
             kinds.build(kinds.read(entry))
-    suite = {"targets": {"dry": {"simulator": {}}}, "cases": []} | yaml.load(block, yaml.BaseLoader)
-    suite |= {key: value for key, value in yaml.safe_load(block).items() if key != "cases"}
+    suite = {"targets": {"dry": {"simulator": {}}}, "cases": []} | json.loads(
+        json.dumps(yaml.safe_load(block), default=str)
+    )
     assert [error.message for error in jsonschema.Draft202012Validator(suite_schema()).iter_errors(suite)] == []
 
 
@@ -78,5 +80,7 @@ def test_every_link_has_a_target():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXT[page.name]):
             text = (page.parent / (file or page.name)).read_text("utf-8")
-            headings = [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
+            headings = [
+                re.sub(r"[`']", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
+            ]
             assert not anchor or anchor in headings, f"{page.name} links to {file}#{anchor}"

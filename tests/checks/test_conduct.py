@@ -79,7 +79,7 @@ def test_evidence_is_cited_by_its_whole_id(project, answer, status):
         ([span("1", "9")], "step has the parent 9, which is not in its trace"),
         ([span("1"), span("2", "1", trace_id="other")], "step has the parent 1, which is not in its trace"),
         ([span("")], "step has no span id"),
-        ([span("0"), *(span(str(n + 1), str(n)) for n in range(5000))][1:] + [span("0")], "5,001 spans correlated"),
+        ([*(span(str(n + 1), str(n)) for n in range(5000)), span("0")], "5,001 spans correlated"),
     ],
 )
 def test_trace_correlation(project, spans, reason):

@@ -69,7 +69,7 @@ def test_a_sighting_stands_when_other_evidence_is_missing(project):
 
 def test_expected_tools_can_come_from_a_column(project):
     project.write("cases.csv", "id,input,Expected tools\na,q,x; y\nb,q,x; z\n")
-    outputs = dict.fromkeys("ab", {"output": "ok", "tool_calls": ["x", "y"]})
+    outputs = {name: {"output": "ok", "tool_calls": ["x", "y"]} for name in "ab"}
     project.replay(outputs, "cases.csv", checks=[{"tools": {"expected": "{{ expected_tools }}"}}])
     assert [(result.status, result.score) for result in project.results()] == [("passed", 100), ("failed", 50)]
 

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from evalgate.core.codec import as_text, decode, read_escapes
 from evalgate.core.text import letters_of, plain_name
 
 MASK = "[secret removed]"
@@ -99,7 +101,13 @@ def without_credentials(data: Any) -> Any:
         return {key: MASK if is_credential(key, item) else without_credentials(item) for key, item in data.items()}
     if isinstance(data, list):
         return list(map(without_credentials, data))
-    return SHORT_TOKEN.sub(MASK, data) if isinstance(data, str) else data
+    if not isinstance(data, str):
+        return data
+    if data.startswith(("{", "[")) and may_hold_credentials(read_escapes(data)):  # JSON that is kept as a text
+        with suppress(ValueError, RecursionError):
+            inner = decode(data)
+            return data if (cleaned := without_credentials(inner)) == inner else as_text(cleaned)
+    return SHORT_TOKEN.sub(MASK, data)
 
 
 class Masker:
