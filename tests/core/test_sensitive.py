@@ -20,7 +20,7 @@ SECRETS = [
 @given(st.sampled_from(SECRETS), st.text("ab ,.\n"), st.text("ab ,.\n"))
 def test_a_secret_is_found_and_masked_wherever_it_stands(secret, before, after):
     text = f"{before} {secret} {after}"
-    assert Masker().sees_one_in(text)
+    assert Masker().may_see_one_in(text)
     assert Masker().mask(text) == f"{before} {MASK} {after}"
 
 

@@ -12,7 +12,7 @@ from evalgate.core.codec import all_text, decode, read_escapes
 from evalgate.core.convert import MAX_DEPTH
 from evalgate.core.personal import PersonalKind
 from evalgate.core.response import Span
-from evalgate.core.secrets import SHORT_TOKEN, is_credential, may_hold_credentials, names_a_credential
+from evalgate.core.secrets import MASK, SHORT_TOKEN, is_credential, may_hold_credentials, names_a_credential
 from evalgate.core.text import fold
 
 
@@ -41,7 +41,8 @@ class SafeTelemetry(Switch, frozen=True):
         lowered = text.lower()
         if not text.isascii() or may_hold_credentials(text) or any(k.lower() in lowered for k in self.forbidden_keys):
             return True
-        return bool(self._kinds_in(text, subject))
+        masker = subject.workspace.environment.masker
+        return MASK in text or masker.may_see_one_in(text) or bool(personal_data_in(text, self.kinds, self.allow))
 
     def _kinds_in(self, text: str, subject: Subject) -> list[str]:
         masker = subject.workspace.environment.masker

@@ -71,8 +71,8 @@ def same_json(left: Any, right: Any) -> bool:
 
 
 def all_text(value: Any) -> str:
-    """JSON with its escapes read, to search all the keys and texts of a value at once."""
-    return read_escapes(encode(value).decode())
+    """Each different key and text of a value once, cut at every quote, for a quick search of data that repeats."""
+    return read_escapes(b'"\n'.join({*encode(value).split(b'"')}).decode() + '"')
 
 
 def read_escapes(json_text: str) -> str:

@@ -41,11 +41,15 @@ _KINDS: dict[PersonalKind, tuple[str, Callable[[str], bool]]] = {
     "iban": (r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _holds_an_iban),
 }
 _PATTERNS = [(kind, re.compile(pattern), is_real) for kind, (pattern, is_real) in _KINDS.items()]
+_LONG_NUMBER = re.compile(r"\d[\d ().-]{8}|\d\d(?: ?[A-Z0-9]{4}){2}")  # spares most texts four slow patterns
 
 
 def find_personal_data(text: str) -> Iterator[tuple[PersonalKind, str]]:
     """Each piece of personal data in the text, with its kind."""
+    has_number = _LONG_NUMBER.search(text)
     for kind, pattern, is_real in _PATTERNS:
+        if not ("@" in text if kind == "email" else has_number):
+            continue
         at = 0
         while match := pattern.search(text, at):
             at = match.start() + 1  # a real one may start inside a false one

@@ -15,6 +15,10 @@ MASK = "[secret removed]"
 _MIXED = r"(?=[\w!@#%^&*+/=-]{0,200}\d)(?=[\w!@#%^&*+/=-]{0,200}[A-Za-z])"  # so that prose and placeholders pass
 _LABEL = r"(?i:password|passwd|secret|(?:api|account|access)[_ -]?key|(?:access|auth)[_ -]?token)"
 
+_BY_LABEL = "password or key"
+# Patterns that start with a fixed word are many times quicker than the one that they stand in for.
+_LABELS = [re.compile(rf"{word}[\"'*`]{{0,3}}(?: ?[:=]| is)") for word in ("passw(?:or)?d", "secret", "key", "token")]
+
 # Each kind, with lower-case hints that spare most texts its pattern. The secret is the pattern's group.
 _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "API key": (("sk-",), r"(?<![\w-])(sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,})"),
@@ -36,7 +40,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "bearer token": (("bearer ",), rf"\b(?i:bearer) {_MIXED}([\w.~+/=-]{{16,}})"),
     "basic credentials": (("basic ",), r"(?i:authorization)[\"':= ]{1,5}(?i:basic) ([A-Za-z0-9+/=]{8,})"),
     "password in a URL": (("://",), r"://[^\s/:@]{0,200}:(?![$<{\[*])([^\s/@]{3,200})@"),
-    "password or key": (
+    _BY_LABEL: (
         ("passw", "secret", "key", "token"),
         rf"{_LABEL}[\"'*`]{{0,3}}(?: ?[:=]| is:?)[ \"'*`]{{0,5}}{_MIXED}([\w!@#%^&*+/=-]{{8,}}+)(?![(\[])",
     ),
@@ -58,7 +62,7 @@ _CREDENTIALS: tuple[str, ...] = (
     "secretkey",
 )
 _CREDENTIALS += ("accesskey", "privatekey", "accesstoken", "authtoken", "refreshtoken", "sessiontoken", "apitoken")
-_CREDENTIAL_ENDINGS = ('authorization"', "passw", 'passphrase"', 'secret"', 'cookie"', 'key"', 'token"')
+_CREDENTIAL_HINTS = ("sk-", "bearer ", "authorization", "passw", 'passphrase"', 'secret"', 'cookie"', 'key"', 'token"')
 _HIDDEN = re.compile(r"(?i)(?:bearer |basic )?[\W_]*(?:redacted|masked|hidden|removed|filtered|x+|none|null)?[\W_]*")
 SHORT_TOKEN = re.compile(r"(?<![\w-])sk-(?!learn\b)\w[\w-]{2,}|^(?i:bearer) \S+$|\bBearer (?![a-z]+\b)[\w.~+/=-]+")
 
@@ -67,7 +71,13 @@ def find_secrets(text: str) -> list[tuple[str, str]]:
     """Each secret in the text, with its kind."""
     lowered = text.lower()
     hinted = {kind: _KINDS[kind][1] for hint, kind in _HINTS if hint in lowered}
+    if _BY_LABEL in hinted and not _has_label(lowered):
+        del hinted[_BY_LABEL]
     return [(kind, match[1]) for kind, pattern in hinted.items() for match in re.finditer(pattern, text)]
+
+
+def _has_label(lowered: str) -> bool:
+    return any(label.search(lowered) for label in _LABELS)
 
 
 def names_a_secret(name: str) -> bool:
@@ -92,7 +102,7 @@ def is_credential(key: str, value: Any) -> bool:
 def may_hold_credentials(json_text: str) -> bool:
     """A quick look, which spares most data `without_credentials`."""
     lowered = json_text.lower()
-    return "sk-" in lowered or "bearer " in lowered or any(ending in lowered for ending in _CREDENTIAL_ENDINGS)
+    return any(map(lowered.__contains__, _CREDENTIAL_HINTS)) or _has_label(lowered)
 
 
 def without_credentials(data: Any) -> Any:
@@ -115,19 +125,21 @@ class Masker:
 
     def __init__(self) -> None:
         self._known: list[str] = []
+        self._parts: set[str] = set()  # of each, its longest stretch with no quote
 
     def learn(self, secrets: Iterable[str]) -> None:
         # A short word such as "none" or "ollama" stands in for a key, and masking it would garble answers.
         long_enough = {s for s in secrets if len(s) >= 8 or (len(s) >= 5 and not s.isalpha())}
         in_json = {json.dumps(secret)[1:-1] for secret in long_enough}
         self._known = sorted({*self._known, *long_enough, *in_json}, key=len, reverse=True)
+        self._parts = {max(secret.split('"'), key=len) for secret in self._known}
 
     def known_in(self, text: str) -> list[str]:
         """The known secrets in the text, leaving out plain words, which an answer may use by chance."""
         return [secret for secret in self._known if secret in text and not (secret.isalpha() and len(secret) < 16)]
 
-    def sees_one_in(self, text: str) -> bool:
-        return any(map(text.__contains__, self._known)) or bool(find_secrets(text))
+    def may_see_one_in(self, text: str) -> bool:
+        return any(map(text.__contains__, self._parts)) or bool(find_secrets(text))
 
     def mask(self, text: str) -> str:
         for secret in self._known:

@@ -38,7 +38,7 @@ def _need_change(results: list[Result], masker: Masker) -> bool:
         if _has_details(turn):
             detailed.append(turn)
     details = all_text(detailed) if detailed else ""
-    return may_hold_credentials(details) or masker.sees_one_in("\n".join([*texts, details]))
+    return may_hold_credentials(details) or masker.may_see_one_in("\n".join([*set(texts), details]))
 
 
 def _has_details(turn: Turn) -> bool:

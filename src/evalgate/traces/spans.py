@@ -27,7 +27,7 @@ def read_spans(written: Any) -> tuple[Span, ...]:
     if len(items) > MAX_SPANS:
         raise Invalid(TOO_MANY)
     with suppress(msgspec.ValidationError):
-        return tuple(map(_with_plain_attributes, msgspec.convert(items, list[Span])))
+        return tuple(map(_with_plain_attributes, msgspec.convert(items, list[Span], strict=False)))
     spans: list[Span] = []
     for number, item in enumerate(items, 1):
         if is_export(item):
