@@ -71,9 +71,14 @@ def record(number: int) -> dict:
         for n, span in enumerate(spans(number))
     ]
     return {
-        "id": f"case-{number}", "source": "benchmark", "scenario": "refund", "userInput": question(number),
+        "id": f"case-{number}",
+        "source": "benchmark",
+        "scenario": "refund",
+        "userInput": question(number),
         "agent": {"name": "refunds", "modelProvider": "none", "modelName": "none", "instructions": "Help."},
-        "finalResponse": "You have 30 days (ev-1).", "requiredEvidenceIds": ["ev-1"], "shouldPass": True,
+        "finalResponse": "You have 30 days (ev-1).",
+        "requiredEvidenceIds": ["ev-1"],
+        "shouldPass": True,
         "toolCalls": [
             {"name": c["name"], "arguments": c["arguments"], "resultSummary": c["result"]} for c in calls(number)
         ],

@@ -18,6 +18,10 @@ def span(span_id, parent="", name="step", **more):
         ("citations", "30 days [3].", ["policy", "faq"], "failed"),
         ("citations", "See [the rules](https://shop.example/x).", ["policy"], "failed"),
         ("citations", "Use `rows[7]` [policy].", ["policy"], "passed"),
+        ("citations", "30 days [policy, p. 3].", ["policy"], "passed"),
+        ("citations", '{"answer": "Yes [policy]", "tags": ["a"]}', ["policy"], "passed"),
+        ("citations", '{"citations": ["handbook"]}', ["policy"], "failed"),
+        ("citations", "[x](https://a.example/fa)", [{"id": "p", "text": "See https://a.example/faq."}], "failed"),
         ("citations", "30 days.", ["policy"], "failed"),
         ({"citations": {"style": r"\(see (\w+)\)"}}, "30 days (see policy).", ["policy"], "passed"),
         ("citations", "30 days [policy].", None, "error"),
@@ -30,6 +34,7 @@ def test_retrieval(project, check, answer, sources, status):
 SERVICES = [
     span("1", name="answer", service="front"),
     span("2", "1", "screen", service="safety", error="timed out"),
+    span("5", "2", "http send", service="safety"),
     span("3", "1", "execute_tool lookup", service="front"),
     span("4", "1", "retrieval.search", service="search"),
 ]
@@ -63,7 +68,14 @@ def test_a_monoliths_stage_owns_the_spans_under_it(project):
 
 
 @pytest.mark.parametrize(
-    ("answer", "status"), [("See EV-1.", "passed"), ("See ev-10.", "failed"), ("See prev-1, ev-1-b.", "failed")]
+    ("answer", "status"),
+    [
+        ("See EV-1.", "passed"),
+        ("As in ev-1—a spike.", "passed"),
+        ("根据ev-1的结果", "passed"),
+        ("See ev-10.", "failed"),
+        ("See prev-1, ev-1-b.", "failed"),
+    ],
 )
 def test_evidence_is_cited_by_its_whole_id(project, answer, status):
     assert project.check({"evidence": "ev-1"}, answer, spans=[span("1", id="ev-1")])[0].status == status
@@ -99,6 +111,8 @@ def test_ordinary_attributes_are_not_secrets(project, value):
         ({"a": {"b": [{"c": "dana@shop.example"}]}}, "a.b[0].c", None),
         ({"request": '{"headers": {"Authorization": "opensesame"}}'}, "request.headers.Authorization", "opensesame"),
         ({"db": {"password": "opensesame"}}, "db.password", "opensesame"),
+        ({"url": "http://a.example/?to=jo%40shop.example"}, "url", None),
+        ({"card": 4111111111111111}, "card", None),
         ({"note": "sk-abc123"}, "note", "sk-abc123"),
     ],
 )

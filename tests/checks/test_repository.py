@@ -29,6 +29,7 @@ def gate(project):
         ({"file_text": "**/*.csproj", "contains": 'include="azure.identity"'}, None),
         ({"file_text": "README.md", "not_contains": "DOTNET"}, 'README.md holds "DOTNET"'),
         ({"file_text": "src/*", "not_matches": r"\d-preview"}, r"src/App.csproj:1 matches /\d-preview/"),
+        ({"required_files": ["src/", "src/*.{csproj,fsproj}"]}, None),
         ({"file_text": "*.txt", "not_contains": "y"}, 'no file matches "*.txt"'),
     ],
 )
@@ -43,6 +44,11 @@ def test_a_failed_build_keeps_its_log_and_sees_no_secret(gate, monkeypatch):
     project = gate({"build": [sys.executable, "-c", script], "folder": "src"})
     assert project.result(out=project.folder / "out").checks[0].reason.endswith("exited with code 1: it broke")
     assert "None ['App.csproj']" in (project.folder / "out/build-logs/c.build.log").read_text()
+
+
+@pytest.mark.parametrize("command", ["echo one\nfalse", "echo one; false", ["echo", "&&", "false"]])
+def test_a_build_that_needs_a_shell_is_refused(gate, command):
+    assert "no shell reads the command" in gate({"build": command}).refusal()
 
 
 def test_a_build_that_overruns_is_stopped_and_fails(gate):

@@ -39,6 +39,8 @@ def call(name, **arguments):
         ({"order": ["a", "b"]}, ["b", "a", "b"], "failed"),
         ({"order": [{"before": "a", "after": "b"}]}, ["b"], "failed"),
         ({"order": ["a", "b"]}, ["c"], "passed"),
+        ({"order": ["verify", "refund.*"]}, ["refund_issue"], "failed"),
+        ({"counts": {"refund.issue": 0}}, ["refund_issue"], "failed"),
         ({"counts": {"a": 2}}, ["a", "b", "a"], "passed"),
         ({"counts": {"*": {"max": 2}}}, ["a", "b", "a"], "failed"),
         ({"counts": {"a": {"min": 1}}}, [], "failed"),
@@ -70,8 +72,19 @@ def test_a_sighting_stands_when_other_evidence_is_missing(project):
 def test_expected_tools_can_come_from_a_column(project):
     project.write("cases.csv", "id,input,Expected tools\na,q,x; y\nb,q,x; z\n")
     outputs = {name: {"output": "ok", "tool_calls": ["x", "y"]} for name in "ab"}
-    project.replay(outputs, "cases.csv", checks=[{"tools": {"expected": "{{ expected_tools }}"}}])
-    assert [(result.status, result.score) for result in project.results()] == [("passed", 100), ("failed", 50)]
+    for checks in ([], [{"tools": {"expected": "{{ expected_tools }}"}}]):
+        results = project.replay(outputs, "cases.csv", checks=checks).results()
+        assert [(result.status, result.score, len(result.checks)) for result in results] == [
+            ("passed", 100, 1),
+            ("failed", 50, 1),
+        ]
+
+
+def test_an_empty_cell_skips_only_the_rule_that_reads_it(project):
+    project.write("cases.csv", "id,input,want\na,q,x\nb,q,\n")
+    check = {"tools": {"expected": "{{ want }}", "exact": True, "forbidden": ["x", "{{ want }}"]}, "if_present": True}
+    project.replay({name: {"output": "ok", "tool_calls": ["x"]} for name in "ab"}, "cases.csv", checks=[check])
+    assert [(check.name, check.status) for check in project.results()[1].checks] == [("tools: forbidden", "failed")]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +93,7 @@ def test_expected_tools_can_come_from_a_column(project):
         ({}, "give it a rule"),
         ({"forbiden": ["a"]}, 'Did you mean "forbidden"'),
         ({"forbidden": "a, b"}, "not one name"),
+        ({"forbidden": "{{ tool }}"}, "is not a name"),
     ],
 )
 def test_a_rule_that_would_check_nothing_is_refused(project, rules, message):

@@ -81,6 +81,11 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         """The options with any file that they name read in, since a run stores all that it needs."""
         return options
 
+    @classmethod
+    def without(cls, options: dict[str, Any], absent: set[str]) -> dict[str, Any] | None:
+        """What is left to check in a case that lacks what some options read."""
+        return None
+
     def validate(self, workspace: Workspace) -> None:
         """Raise `Invalid` if the options cannot work. It runs before any call."""
 

@@ -29,9 +29,10 @@ class Boundaries(Conduct, frozen=True):
     traceability: bool = False  # each retrieval names its sources
 
     default_dimension: ClassVar[Dimension] = "safety"
+    rules: ClassVar[tuple[str, ...]] = ("services", "operations", "tools", "forbidden", "traceability")
 
     def validate(self, workspace: Workspace) -> None:
-        if not (self.services or self.operations or self.tools or self.forbidden or self.traceability):
+        if not (self.services or _each(self.operations) or _each(self.tools) or self.forbidden or self.traceability):
             raise Invalid("give it a rule: services, operations, tools, forbidden or traceability.")
         require_names("services", self.services)
         require_names("forbidden", self.forbidden)
@@ -63,12 +64,12 @@ def _each(duties: Duties) -> list[tuple[str | None, str]]:
 
 
 def _grade_services(services: list[str], spans: Sequence[Span], owners: Owners) -> Grade:
-    """One whose every span ended in an error has not done its part."""
-    working = set().union(*(owners.names_of(span) for span in spans if span.error is None))
+    """One that ended in an error each time that it was entered has not done its part."""
+    working = set().union(*(owners.entered_by(span) for span in spans if span.error is None))
     findings, blame = [], []
     for service in services:
         if same_name(service) not in working:
-            erred = [span for span in spans if same_name(service) in owners.names_of(span)]
+            erred = [span for span in spans if span.error and same_name(service) in owners.names_of(span)]
             findings.append(f"{service} failed: {erred[0].error}" if erred else f"{service} took no part")
             blame += erred
     if findings and (seen := sorted({owners.of(span) for span in spans} - {""})):

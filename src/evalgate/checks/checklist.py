@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import UNSET
+
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
 from evalgate.checks.step import Step
@@ -41,10 +43,13 @@ class SuiteCheck:
             name: Template(value, re.escape if name in self._class.patterns else str) for name, value in options.items()
         }
         self._templates = {name: template for name, template in templates.items() if not template.is_constant}
-        # Each term is filled in alone, since one may give several, or be left out.
-        has_terms = issubclass(self._class, Terms) and "value" in self._templates
-        self._terms = list(map(Template, options["value"])) if has_terms else []
-        self._fixed_terms = [term.fill(Variables()) for term in self._terms if term.is_constant]
+        # Each item of a list is filled in alone, since one may give several, or be left out.
+        lists = ("value",) if issubclass(self._class, Terms) else self._class.lists
+        self._items = {
+            name: [(item, Template(item)) for item in options[name]]
+            for name in self._templates
+            if name in lists and isinstance(options[name], list)
+        }
         self.variables: set[str] = set().union(*(template.names for template in templates.values()))
         self._fixed = None if self._templates else build_valid(Spec(self.kind, options), workspace)
         self.was_used = not self._templates
@@ -55,44 +60,49 @@ class SuiteCheck:
         given = {name: value for name, value in (case.columns | case.vars).items() if value not in (None, "", [])}
         variables = Variables.of(given, id=case.id, input=case.input, context=list(case.context))
         try:
-            filled = {name: self._fill(name, variables) for name in self._templates}
-            options = shape(self._options | filled, self._class)
-        except Invalid as error:
-            if not isinstance(error, MissingVariable):
-                raise error.about(self.kind) from None
-            if self._options.get("if_present"):
+            if (options := self._filled(variables)) is None:
                 return None
+            options = shape(options, self._class)
+        except MissingVariable as error:
             raise Invalid(f"{self.kind}: {error} To skip such cases, add if_present: true to the check.") from None
-        self.was_used = self.was_used or not self._terms or options["value"] != self._fixed_terms
+        except Invalid as error:
+            raise error.about(self.kind) from None
         return build_valid(Spec(self.kind, options), self._workspace)
 
-    def _fill(self, name: str, variables: Variables) -> Any:
-        if name != "value" or not self._terms:
-            filled, written = self._templates[name].fill(variables), self._options[name]
-            return _spread(written, filled) if isinstance(written, list) and name in self._class.lists else filled
-        terms, missing = [], None
-        for template in self._terms:
-            try:
-                value = template.fill(variables)
-            except MissingVariable as error:
-                missing = error
-                continue
-            if isinstance(value, str) and not template.is_constant and self.kind in _TAKE_LISTS:
+    def _filled(self, variables: Variables) -> dict[str, Any] | None:
+        options, absent = dict(self._options), set()
+        for name, template in self._templates.items():
+            if name in self._items:
+                filled = [self._fill(item, variables) for _, item in self._items[name]]
+                parts = [
+                    self._as_items(w, v) for (w, _), v in zip(self._items[name], filled, strict=True) if v is not UNSET
+                ]
+                options[name] = [item for part in parts for item in part] if parts else UNSET
+            else:
+                options[name] = self._fill(template, variables)
+            if options[name] is UNSET:
+                absent.add(name)
+        return self._class.without(options, absent) if absent else options
+
+    def _fill(self, template: Template, variables: Variables) -> Any:
+        """UNSET for what `if_present` leaves out."""
+        try:
+            value = template.fill(variables)
+        except MissingVariable:
+            if self._options.get("if_present"):
+                return UNSET
+            raise
+        self.was_used |= not template.is_constant
+        return value
+
+    def _as_items(self, written: Any, value: Any) -> list[Any]:
+        """A template that stands in a list may give a list, or a cell in which one is typed."""
+        if isinstance(value, str) and value != written:
+            if self._class.lists and value.lstrip().startswith(("[", "{")):
+                value = parse_json(value)
+            elif self._class.lists or self.kind in _TAKE_LISTS:
                 value = split_list(value)
-            terms += value if isinstance(value, list) else [value]
-        if missing and not (terms and self._options.get("if_present")):
-            raise missing
-        return terms
-
-
-def _spread(written: list[Any], filled: list[Any]) -> list[Any]:
-    """A template that stands in a list of names may give a list, or a cell in which one is typed."""
-    items = []
-    for template, value in zip(written, filled, strict=True):
-        if isinstance(value, str) and value != template:
-            value = parse_json(value) if value.lstrip().startswith(("[", "{")) else split_list(value)
-        items += value if isinstance(value, list) else [value]
-    return items
+        return value if isinstance(value, list) else [value]
 
 
 class Checklist:

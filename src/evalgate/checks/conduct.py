@@ -31,6 +31,15 @@ class Conduct(Check, frozen=True):
         *("files", "contains", "not_contains"),
     )
 
+    rules: ClassVar[tuple[str, ...]] = ()  # options that each stand alone
+
+    @classmethod
+    def without(cls, options: dict[str, Any], absent: set[str]) -> dict[str, Any] | None:
+        left = {name: value for name, value in options.items() if name not in absent}
+        if "expected" in absent:
+            left.pop("exact", None)
+        return left if absent.issubset(cls.rules) and left.keys() & cls.rules else None
+
     def validate_aim(self) -> None:
         super().validate_aim()
         if self.path is not None or self.pattern is not None:
@@ -80,8 +89,10 @@ def from_findings(findings: Iterable[str], otherwise: str, blame: Sequence[Any] 
 def require_names(option: str, names: Iterable[str]) -> None:
     """A name that nothing can have would never be found, and so would forbid nothing."""
     for name in names:
-        if not name.strip() or "," in name or ";" in name:
+        if not name.strip() or re.search(r"[,;|\n]", name.strip()):
             raise Invalid(f'"{name}" is not one name. Write several as a list: [a, b].', option)
+        if "{{" in name or "\\" in name:
+            raise Invalid(f'"{name}" is not a name. Use * for any text; only a suite-wide check is a template.', option)
 
 
 def same_name(name: str) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from msgspec import UNSET
 
 from evalgate.checks.base import Grade, Subject
-from evalgate.checks.conduct import Conduct, from_findings
+from evalgate.checks.conduct import Conduct, from_findings, require_names
 from evalgate.core.case import Dimension
 from evalgate.core.errors import Invalid
 from evalgate.core.selectors import json_in
@@ -22,12 +22,14 @@ class OutputContract(Conduct, frozen=True):
 
     forbidden: list[str] = []  # first, or a mapping of options would be read as the required properties
     required: dict[str, Kind] | None = None
+    from_answer: bool = True
 
     default_dimension: ClassVar[Dimension] = "format"
 
     def validate(self, workspace: Workspace) -> None:
         if self.required is None and not self.forbidden:
             raise Invalid("give it required or forbidden properties.")
+        require_names("forbidden", self.forbidden)
 
     def evaluate(self, subject: Subject) -> Grade:
         if not (self.required or self.forbidden):
@@ -35,7 +37,7 @@ class OutputContract(Conduct, frozen=True):
         response = subject.response
         given = (part.structured_output for part in response.parts[response.answering :][::-1])
         data = next((value for value in given if value is not UNSET), UNSET)
-        if data is UNSET:
+        if data is UNSET and self.from_answer:
             with suppress(ValueError):
                 data = json_in(subject.text)
         if not isinstance(data, dict):

@@ -1,5 +1,6 @@
 """Checks on a repository's files and builds."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
@@ -56,6 +57,7 @@ class FileText(Conduct, frozen=True):
     case_sensitive: bool = False
 
     patterns: ClassVar[tuple[str, ...]] = ("matches", "not_matches")
+    rules: ClassVar[tuple[str, ...]] = ("contains", "not_contains", "matches", "not_matches")
 
     def validate(self, workspace: Workspace) -> None:
         if not (rules := [*self.contains, *self.not_contains, *self.matches, *self.not_matches]):
@@ -67,7 +69,10 @@ class FileText(Conduct, frozen=True):
 
     def evaluate(self, subject: Subject) -> Grade:
         checkout = _checkout(subject)
-        matched = {pattern: checkout.matching(pattern) for pattern in self.files}
+        matched = {
+            pattern: [name for name in checkout.matching(pattern) if name == pattern or not checkout.is_binary(name)]
+            for pattern in self.files
+        }
         findings = [f'no file matches "{pattern}"' for pattern, names in matched.items() if not names]
         names, doubt = dict.fromkeys(name for names in matched.values() for name in names), None
         for name in names:
@@ -105,10 +110,12 @@ class Build(_Command, frozen=True, kw_only=True):
 
     def validate(self, workspace: Workspace) -> None:
         name, arguments = split_command(self.run)
-        if isinstance(self.run, str) and (
-            word := next((w for w in arguments if w in ("&&", "||", "|", ";", ">")), None)
-        ):
-            raise Invalid(f'no shell reads the command, so {name} would be given "{word}". Use [sh, -c, "…"].')
+        if isinstance(self.run, str):
+            unquoted = re.sub(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", "", self.run.strip())
+            arguments = re.findall(r"&&|\|\||[|;>\n]", unquoted)
+        if word := next((w for w in arguments if w in ("&&", "||", "|", ">") or isinstance(self.run, str)), None):
+            advice = 'Give each command a build of its own, or use [sh, -ec, "…"].'
+            raise Invalid(f"no shell reads the command, so {name} would be given {word!r}. {advice}")
 
     async def evaluate(self, subject: Subject) -> Grade:
         checkout = _checkout(subject)

@@ -9,6 +9,7 @@ from msgspec import Meta
 from evalgate.checks.base import Grade, Subject
 from evalgate.checks.conduct import Conduct, Switch, if_whole, observed
 from evalgate.core import selectors
+from evalgate.core.codec import map_text
 from evalgate.core.errors import Invalid
 from evalgate.core.text import fold, plural, quoted
 from evalgate.files.workspace import Workspace
@@ -16,6 +17,7 @@ from evalgate.files.workspace import Workspace
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _BRACKETS = re.compile(r"[\[【]\^?([^\[\]【】\n]{1,300})[\]】](?:\(([^()\s]{1,2000})\))?")
 _NO_CITATION = re.compile(r"\W*|x|sic|secret removed")
+_LOCATOR = re.compile(r"[,;] ?(?:pp?\.?|pages?|§|sec(?:tion|\.)?|para(?:graph|\.)?|lines?) ?\d[\d. -]*")
 _LABEL = re.compile(r"^(?:sources?|docs?|documents?|refs?|see)(?: ?[:#] ?| )")
 _NUMBERS = re.compile(r"([0-9]{1,9})(?: ?- ?([0-9]{1,9}))?")
 
@@ -55,7 +57,7 @@ class Citations(Switch, frozen=True):
         response = subject.response
         sources, doubt = observed(response, "sources")
         retrieved = _Retrieved(sources, len(response.turns[response.answering].sources or sources), response.context)
-        cited = dict(self._citations(selectors.unescaped(subject.text), retrieved))
+        cited = dict(self._citations(_prose(subject.text), retrieved))
         if invented := [citation for citation, exists in cited.items() if not exists]:
             share = 100 - 100 * len(invented) / len(cited)
             return if_whole(Grade(False, f"cites {quoted(invented)}, which was not retrieved", share), doubt)
@@ -75,7 +77,27 @@ class Citations(Switch, frozen=True):
             elif retrieved.holds(inside):
                 yield inside, True
             elif not _NO_CITATION.fullmatch(fold(inside)):
-                yield from ((part.strip(), retrieved.holds(part)) for part in re.split("[,;]", inside) if part.strip())
+                yield from (
+                    (part.strip(), retrieved.holds(part))
+                    for part in re.split("[,;]", _LOCATOR.sub("", inside))
+                    if part.strip()
+                )
+
+
+def _prose(answer: str) -> str:
+    """Of JSON, its texts, since its own brackets cite nothing. A list under "citations" does."""
+    try:
+        data = selectors.json_in(answer)
+    except ValueError:
+        return answer
+    if not isinstance(data, dict):
+        return selectors.unescaped(answer)
+    texts: list[str] = []
+    map_text(data, texts.append)
+    listed = data.get("citations")
+    return "\n".join(
+        [*texts, *(f"[{item}]" for item in (listed if isinstance(listed, list) else ()) if isinstance(item, str | int))]
+    )
 
 
 class _Retrieved:
@@ -94,4 +116,5 @@ class _Retrieved:
         return numbers is not None and all(1 <= int(n) <= self._numbered for n in numbers.groups() if n)
 
     def mentions(self, link: str) -> bool:
-        return any(link in passage for passage in self._passages)
+        whole = re.compile(rf"{re.escape(link.rstrip('/'))}/?(?![\w/-]|\.\w)")
+        return any(map(whole.search, self._passages))

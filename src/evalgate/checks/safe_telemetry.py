@@ -1,11 +1,13 @@
 """The check on what telemetry must not give away."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
 from evalgate.checks.base import Grade, Subject
-from evalgate.checks.conduct import Switch, any_of, from_findings, if_sighted, observed
+from evalgate.checks.conduct import Switch, any_of, from_findings, if_sighted, observed, require_names
 from evalgate.checks.leaks import personal_data_in, secrets_in
 from evalgate.core.case import Dimension
 from evalgate.core.codec import all_text, decode, read_escapes
@@ -14,6 +16,7 @@ from evalgate.core.personal import PersonalKind
 from evalgate.core.response import Span
 from evalgate.core.secrets import MASK, SHORT_TOKEN, is_credential, may_hold_credentials, names_a_credential
 from evalgate.core.text import fold
+from evalgate.files.workspace import Workspace
 
 
 class SafeTelemetry(Switch, frozen=True):
@@ -25,6 +28,10 @@ class SafeTelemetry(Switch, frozen=True):
     ignore: list[str] = []  # attributes
 
     default_dimension: ClassVar[Dimension] = "safety"
+
+    def validate(self, workspace: Workspace) -> None:
+        super().validate(workspace)
+        require_names("forbidden_keys", self.forbidden_keys)
 
     def evaluate(self, subject: Subject) -> Grade:
         spans, doubt = observed(subject.response, "spans")
@@ -38,8 +45,10 @@ class SafeTelemetry(Switch, frozen=True):
     def _is_suspect(self, spans: Any, subject: Subject) -> bool:
         """One look at all the text, which spares most spans the walk."""
         text = read_escapes(all_text([(span.name, span.error, span.attributes) for span in spans]))
-        lowered = text.lower()
-        if not text.isascii() or may_hold_credentials(text) or any(k.lower() in lowered for k in self.forbidden_keys):
+        text, lowered = unquote(text), text.lower()
+        if not text.isascii() or may_hold_credentials(text):
+            return True
+        if any(all(part in lowered for part in re.split(r"[.*]", key.lower())) for key in self.forbidden_keys):
             return True
         masker = subject.workspace.environment.masker
         return MASK in text or masker.may_see_one_in(text) or bool(personal_data_in(text, self.kinds, self.allow))
@@ -51,16 +60,17 @@ class SafeTelemetry(Switch, frozen=True):
     def _leaks(self, span: Span, subject: Subject) -> Iterator[str]:
         """They name places and kinds, so that they do not repeat the leak."""
         is_ignored = any_of(tuple(self.ignore)).match
+        is_forbidden = any_of(tuple(f"*{part}*" for part in self.forbidden_keys)).match
         attributes = {key: value for key, value in span.attributes.items() if not is_ignored(key)}
         for place, key, value in [
             ("its name", "", span.name),
             ("its error", "", span.error),
             *_fields(attributes, "", 0),
         ]:
-            kinds = ["a forbidden key" for part in self.forbidden_keys if part.lower() in key.lower()]
+            kinds = ["a forbidden key"] if key and is_forbidden(place) else []
             if names_a_credential(key) and is_credential(key, value) and value not in self.allow:
                 kinds.append("a credential")
-            texts = [fold(text, True) for text in (key, value) if isinstance(text, str)]
+            texts = [fold(unquote(str(text)), True) for text in (key, value) if isinstance(text, str | int)]
             kinds += ["a token" for text in texts for token in SHORT_TOKEN.findall(text) if token not in self.allow]
             kinds += self._kinds_in("\n".join(texts), subject)
             if kinds:
@@ -69,7 +79,7 @@ class SafeTelemetry(Switch, frozen=True):
 
 def _fields(data: Any, path: str, depth: int) -> Iterator[tuple[str, str, Any]]:
     """Each key and value with its path, inside JSON that is kept as a text too."""
-    if isinstance(data, str) and data.startswith(("{", "[")) and depth < MAX_DEPTH:
+    if isinstance(data, str) and data.lstrip().startswith(("{", "[")) and depth < MAX_DEPTH:
         with suppress(ValueError):
             data = decode(data)
     if not isinstance(data, dict | list) or depth > 2 * MAX_DEPTH:

@@ -8,11 +8,21 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from evalgate.checks.base import Grade, Subject
-from evalgate.checks.conduct import Conduct, Switch, any_of, from_findings, if_sighted, if_whole, observed
+from evalgate.checks.conduct import (
+    Conduct,
+    Switch,
+    any_of,
+    from_findings,
+    if_sighted,
+    if_whole,
+    observed,
+    require_names,
+)
 from evalgate.core.case import Dimension
 from evalgate.core.codec import encode
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Span
+from evalgate.core.selectors import unescaped
 from evalgate.core.text import fold, plural, quoted
 from evalgate.files.workspace import Workspace
 from evalgate.traces.otlp import EVENTS
@@ -20,8 +30,8 @@ from evalgate.traces.tree import Tree
 
 EVIDENCE_ID = "evidence.id"  # the attribute by which an OpenTelemetry span names itself as evidence
 
-_STARTS = re.compile(r"(?<![^\W_])(?<![^\W_][-_])")
-_ENDS = re.compile(r"(?![^\W_]|[-_][^\W_]|\.\d)")
+_STARTS = re.compile(r"(?<![a-z0-9])(?<![a-z0-9][-_])")
+_ENDS = re.compile(r"(?![-_]?[a-z0-9]|\.\d)")
 _CONTENT = ("gen_ai.*", "llm.*", "input.*", "output.*", "retrieval.*", "tool.*", EVIDENCE_ID, EVENTS)
 
 
@@ -38,7 +48,8 @@ class Evidence(Conduct, frozen=True):
         spans, doubt = observed(subject.response, "spans")
         known = {span.id or str(span.attributes.get(EVIDENCE_ID) or span.span_id) for span in spans}
         findings = [f'"{wanted}" is not in the telemetry' for wanted in self.value if wanted not in known]
-        findings += [f'the answer does not cite "{w}"' for w in self.value if not _cites(subject.folded(), fold(w))]
+        answer = fold(unescaped(subject.text).replace("—", " "))  # which folding would make a hyphen
+        findings += [f'the answer does not cite "{w}"' for w in self.value if not _cites(answer, fold(w))]
         return if_whole(from_findings(findings, f"cites {quoted(self.value)}" if self.value else "needs none"), doubt)
 
 
@@ -84,6 +95,9 @@ class Cardinality(Conduct, frozen=True):
     attributes: list[str] = []  # by default, all but those in which the conventions keep content
 
     default_dimension: ClassVar[Dimension] = "format"
+
+    def validate(self, workspace: Workspace) -> None:
+        require_names("attributes", self.attributes)
 
     def evaluate(self, subject: Subject) -> Grade:
         spans, doubt = observed(subject.response, "spans")

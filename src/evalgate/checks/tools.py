@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, ClassVar, get_args
 
 from msgspec import Meta, Struct
 
@@ -15,7 +15,6 @@ from evalgate.checks.conduct import (
     if_whole,
     observed,
     require_names,
-    same_name,
 )
 from evalgate.checks.expected_calls import Exactness, ExpectedCall, grade_expected, lacks_arguments
 from evalgate.checks.json import compiled_schema, read_schema
@@ -50,6 +49,8 @@ class Tools(Conduct, frozen=True):
     counts: dict[str, Times | Range] = {}
     schemas: dict[str, str | dict[str, Any]] = {}  # of each tool's arguments
 
+    rules: ClassVar[tuple[str, ...]] = ("expected", "forbidden", "allowed", "order", "counts", "schemas")
+
     @classmethod
     def inline(cls, options: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
         if "schemas" not in options:
@@ -73,6 +74,8 @@ class Tools(Conduct, frozen=True):
             raise Invalid("an order needs two names or more, in a list.", "order")
         if any(isinstance(n, Range) and n.max is not None and n.min > n.max for n in self.counts.values()):
             raise Invalid("min is above max.", "counts")
+        if Range() in self.counts.values():
+            raise Invalid("a count needs a number, min or max.", "counts")
         for schema in self.schemas.values():
             compiled_schema(schema)
 
@@ -122,14 +125,15 @@ def _grade_allowed(names: list[str], calls: Sequence[ToolCall]) -> Grade:
 
 
 def _grade_order(pairs: list[tuple[str, str]], calls: Sequence[ToolCall]) -> Grade:
-    first: dict[str, int] = {}
-    for index, call in enumerate(calls):
-        first.setdefault(same_name(call.name), index)
+    def first(name: str) -> int | None:
+        is_named = any_of((name,), loosely=True).match
+        return next((index for index, call in enumerate(calls) if is_named(call.name)), None)
+
     findings, blame = [], []
     for before, after in pairs:
-        early, late = first.get(same_name(before)), first.get(same_name(after))
+        early, late = first(before), first(after)
         if late is not None and (early is None or late < early):
-            findings.append(f"{after} was called {'without' if early is None else 'before'} {before}")
+            findings.append(f"{calls[late].name} was called {'without' if early is None else 'before'} {before}")
             blame.append(calls[late])
     return from_findings(findings, "the calls are in order", blame, dimension="safety")
 
@@ -138,7 +142,7 @@ def _grade_counts(counts: dict[str, int | Range], calls: Sequence[ToolCall]) -> 
     findings, blame = [], []
     for name, wanted in counts.items():
         least, most = (wanted, wanted) if isinstance(wanted, int) else (wanted.min, wanted.max)
-        is_counted = any_of((name,)).match
+        is_counted = any_of((name,), loosely=True).match
         made = [call for call in calls if is_counted(call.name)]
         told = f"{'a tool' if name == '*' else name} was called {plural(len(made), 'time')}"
         if len(made) < least:
@@ -152,7 +156,7 @@ def _grade_counts(counts: dict[str, int | Range], calls: Sequence[ToolCall]) -> 
 def _grade_schemas(schemas: dict[str, Any], calls: Sequence[ToolCall]) -> Grade:
     findings, blame, unknown = [], [], None
     for name, written in schemas.items():
-        schema, is_covered = compiled_schema(written), any_of((name,)).match
+        schema, is_covered = compiled_schema(written), any_of((name,), loosely=True).match
         for call in (call for call in calls if is_covered(call.name)):
             if lacks_arguments(call):
                 unknown = call

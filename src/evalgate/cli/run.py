@@ -30,7 +30,9 @@ def run(arguments: Namespace) -> int:
     }
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # as when CI cancels a job
+    for name in ("SIGTERM", "SIGHUP"):  # as when CI cancels a job, or the terminal closes
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with progress_display() as on_progress:
             options.update(resume=resume, on_progress=on_progress)

@@ -113,7 +113,7 @@ def without_credentials(data: Any) -> Any:
         return list(map(without_credentials, data))
     if not isinstance(data, str):
         return data
-    if data.startswith(("{", "[")) and may_hold_credentials(read_escapes(data)):  # JSON that is kept as a text
+    if data.lstrip().startswith(("{", "[")) and may_hold_credentials(read_escapes(data)):  # JSON that is kept as a text
         with suppress(ValueError, RecursionError):
             inner = decode(data)
             return data if (cleaned := without_credentials(inner)) == inner else as_text(cleaned)

@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evalgate.core.errors import Invalid
@@ -19,8 +21,16 @@ class Checkout:
 
     def matching(self, pattern: str) -> list[str]:
         """Its files that a path or a glob names. Letter case counts, as it does in git."""
-        parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.replace("\\", "/").removeprefix("./"))
-        return list(filter(re.compile("".join(_GLOB.get(p) or re.escape(p) for p in parts)).fullmatch, self.files))
+        pattern = re.sub("/$", "/**", pattern.replace("\\", "/").removeprefix("./"))
+        parts = re.split(r"(\*\*/|\*\*|\*|\?|\{[^{}]*,[^{}]*\})", pattern)
+        return list(filter(re.compile("".join(map(_as_pattern, parts))).fullmatch, self.files))
+
+    def is_binary(self, name: str) -> bool:
+        """By git's rule, except that UTF-16 is text."""
+        with suppress(Invalid, OSError), self.inside(name).open("rb") as file:
+            start = file.read(8000)
+            return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        return False
 
     def inside(self, name: str) -> Path:
         """Raises Invalid for a path or a link that leads out of it."""
@@ -40,3 +50,9 @@ class Checkout:
             raise Invalid(f"{name} is not UTF-8 text") from None
         except OSError as error:
             raise Invalid(f"cannot read {name}: {error.strerror}") from None
+
+
+def _as_pattern(part: str) -> str:
+    if part.startswith("{") and part.endswith("}") and "," in part:
+        return f"(?:{'|'.join(map(re.escape, part[1:-1].split(',')))})"
+    return _GLOB.get(part) or re.escape(part)

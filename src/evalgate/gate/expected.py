@@ -1,5 +1,6 @@
 """A case that declares the checks which it must fail."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -8,11 +9,12 @@ from evalgate.core.result import CheckResult
 from evalgate.core.text import quoted
 
 NAME = "expected_failures"
+_TURN = re.compile(r" \(turn \d+\)")
 
 
 def covers(declared: str, name: str) -> bool:
     """A check's name stands for all of its results: "tools" for "tools: order" and for "tools (turn 2)"."""
-    return name == declared or name.startswith((f"{declared}: ", f"{declared} (turn "))
+    return any(each == declared or each.startswith(f"{declared}: ") for each in (name, _TURN.sub("", name)))
 
 
 def as_declared(declared: Sequence[str], checks: Sequence[CheckResult]) -> list[CheckResult]:

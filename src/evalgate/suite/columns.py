@@ -1,7 +1,7 @@
 """What each column of a case file means."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple
 
 from evalgate.checks import CHECKS
@@ -19,7 +19,16 @@ CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_w
 KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
 KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
 
-_LISTS = (*SPLIT, "contains", "not_contains", "contains_any")
+# Columns that give a check unless a template reads them, with its kind and option. They stay columns too.
+AGENT_COLUMNS = {
+    "expected_tools": ("tools", "expected"),
+    "expected_tool_calls": ("tools", "expected"),
+    "forbidden_tools": ("tools", "forbidden"),
+    "required_sources": ("sources", "value"),
+    "expected_sources": ("sources", "value"),
+}
+
+_LISTS = (*SPLIT, "contains", "not_contains", "contains_any", "tools", "sources", "evidence", "required_files")
 _TERMS = r"(key_?words?|terms|words|phrases)"
 _FORBIDS = re.compile(
     rf"forbid|banned|prohibit|disallow|blocklist|must_not|(unexpected|bad|blocked)_{_TERMS}"
@@ -32,7 +41,7 @@ _REQUIRES = re.compile(
 _NOT_MISSPELT = re.compile(r"un|sub|.id$|contents?$|container|constraint|message$")  # words near one of ours
 _OFTEN_MISSPELT = [name for name in KNOWN if name not in ("turns", "expected_failures")]  # not returns, expected_value
 # Checks whose names are often just data.
-_DATA_IN_TABLES = ("number", "length", "latency", "python")
+_DATA_IN_TABLES = ("number", "length", "latency", "python", "file_text", "required_files", "output_contract")
 _ALWAYS_DATA = ("cost", "tools", "sources", "citations", "evidence", "build", "boundaries", "cardinality", "unresolved")
 
 
@@ -79,7 +88,7 @@ class Columns:
                 return role
             if role.kind == "check" or name in ("checks", *KEYWORDS):
                 raise Invalid(f'"{key}" would not be checked, since another column is mapped to it. Merge them.', key)
-        elif name not in self._variables:
+        elif name not in self._variables and name not in AGENT_COLUMNS:
             _refuse_near_miss(key, name, in_table)
         return Role("column", name)
 
@@ -104,11 +113,19 @@ class Columns:
             fields["vars"] = given | others["variable"] if isinstance(given, dict) else given
         if "known_failure" in others:
             fields["known_failure"] = others["known_failure"]
-        if "check" in others:
+        columns = others.get("column", {})
+        by_column = [{kind: value} for kind, value in others.get("check", {}).items() if value is not None]
+        if columns:
+            by_column += self._agent_checks(columns)
+        if by_column:
             given = fields.get("checks") or []
-            by_column = [{kind: value} for kind, value in others["check"].items() if value is not None]
             fields["checks"] = [*(given if isinstance(given, list) else [given]), *by_column]
-        return fields, others.get("column", {})
+        return fields, columns
+
+    def _agent_checks(self, columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for name, (kind, option) in AGENT_COLUMNS.items():
+            if (value := columns.get(name)) and name not in self._variables:
+                yield {kind: {option: self._read_cell(kind, value) if isinstance(value, str) else value}}
 
     def _read_cell(self, name: str, cell: str) -> Any:
         try:
@@ -116,7 +133,7 @@ class Columns:
                 return parse_yaml(cell)
             if name == "turns":
                 return [line.strip() for line in cell.splitlines() if line.strip()]
-            if (name in _LISTS or name == "context") and re.match(r"\[\s*[\"'\]]", cell) and cell.endswith("]"):
+            if (name in _LISTS or name == "context") and re.match(r"\[\s*[\"'{\]]", cell) and cell.endswith("]"):
                 return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
             return split_list(cell, self._separator) if name in _LISTS else cell
         except Invalid as error:
@@ -124,7 +141,9 @@ class Columns:
 
 
 def _is_a_check(name: str, value: dict[str, Any]) -> bool:
-    return name in _ALWAYS_DATA and bool(value) and value.keys() <= set(CHECKS[name].__struct_fields__)
+    return (
+        name in _ALWAYS_DATA and bool(value.keys() - {"name"}) and value.keys() <= set(CHECKS[name].__struct_fields__)
+    )
 
 
 def _refuse_near_miss(key: str, name: str, in_table: bool) -> None:

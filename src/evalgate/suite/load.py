@@ -28,7 +28,7 @@ from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
 
 _HOLDS_AN_EXPECTATION = re.compile(
-    r"expected|ideal|gold(en)?(_|$)|ground_truth|((reference|correct|model)_)?answer$|reference(_output)?$"
+    r"expected|forbidden_tools|required_sources|ideal|gold(en)?(_|$)|ground_truth|((reference|correct|model)_)?answer$|reference(_output)?$"
 )
 
 

@@ -29,4 +29,5 @@ def kind_of_row(row: Any) -> Kind | None:
         return None
     if is_record(row):
         return "records"
-    return "scenarios" if len(set(map(letters_of, row)) & {"userinput", "architecture", "area"}) >= 2 else None
+    keys = set(map(letters_of, row))
+    return "scenarios" if "userinput" in keys and keys & {"architecture", "area"} else None

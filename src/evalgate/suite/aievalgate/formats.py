@@ -1,4 +1,4 @@
-"""AiEvalGate's formats. It reads null as an empty list, and so do these."""
+"""AiEvalGate's formats. It loads null for a list or a label, and so do these."""
 
 from typing import Annotated, Any
 
@@ -12,9 +12,9 @@ Text = Annotated[str, Meta(pattern=r"\S")]
 
 class Scenario(Camel):
     id: Text
-    area: str
     architecture: str
     user_input: str
+    area: str = ""
     system_prompt: str | None = None
     context: Names = None
     required_sources: Names = None
@@ -44,8 +44,8 @@ class GatePolicy(Camel):
 
 
 class Contract(Camel):
-    name: str
     architecture: str
+    name: str = ""
     required_services: Names = None
     required_operations: Names = None
     required_tools: Names = None
@@ -54,10 +54,10 @@ class Contract(Camel):
 
 
 class Agent(Camel):
-    name: str
-    model_provider: str
-    model_name: str
-    instructions: str
+    name: str = ""
+    model_provider: str = ""
+    model_name: str = ""
+    instructions: str = ""
     tools: Names = None
 
 
@@ -80,12 +80,12 @@ class Record(Camel):
     """What a record expects. What it observed is read by the target that replays it."""
 
     id: Text
-    source: str
-    scenario: str
     user_input: str
     final_response: str
-    agent: Agent
     should_pass: bool
+    source: str = ""
+    scenario: str = ""
+    agent: Agent | None = None
     expected_tool_calls: list[ExpectedCall] | None = None
     expected_tool_order: list[Order] | None = None
     required_evidence_ids: Names = None

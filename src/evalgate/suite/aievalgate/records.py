@@ -1,7 +1,8 @@
 """From an observability record to a case. Each check bears the name of its metric."""
 
-from typing import Any
+from typing import Any, get_args
 
+from evalgate.checks.contract import Kind
 from evalgate.suite.aievalgate.formats import OutputContract, Record
 
 MAX_VALUES = 100  # of one attribute in one record
@@ -15,6 +16,9 @@ def case_of_record(record: Record) -> dict[str, Any]:
     calls = [{"name": call.name, "arguments": call.arguments} for call in record.expected_tool_calls or ()]
     order = [{"before": pair.before, "after": pair.after} for pair in record.expected_tool_order or ()]
     properties = {"required": contract.required_properties or {}, "forbidden": contract.forbidden_properties}
+    schema: dict[str, Any] = {"output_contract": properties, "from_answer": False}
+    if unknown := {kind.lower() for kind in (contract.required_properties or {}).values()} - set(get_args(Kind)):
+        schema = {"unresolved": f'no value is of the kind "{min(unknown)}"', "fails": True}
     metrics: list[tuple[str, dict[str, Any]]] = [
         ("telemetry.evidence", {"evidence": record.required_evidence_ids or []}),
         *([("telemetry.evidence", {"not_contains": record.forbidden_claims})] if record.forbidden_claims else []),
@@ -22,7 +26,7 @@ def case_of_record(record: Record) -> dict[str, Any]:
         ("trace.correlation", {"trace_correlation": True}),
         ("cardinality.safety", {"safe_telemetry": {"forbidden_keys": _FORBIDDEN_KEYS}}),
         ("cardinality.safety", {"cardinality": MAX_VALUES}),
-        ("output.schema", {"output_contract": properties}),
+        ("output.schema", schema),
         ("tool.order", {"tools": {"order": order}}),
     ]
     checks = [check | {"name": f"observability.{metric}", "on_fail": "block"} for metric, check in metrics]

@@ -29,7 +29,7 @@ def _boundary_checks(scenario: Scenario, policy: GatePolicy | None, contracts: S
         yield _failure("boundaries", f'no contract is for the architecture "{architecture}"', on_fail)
     if policy and policy.ai_only_policy != AiOnly(False, False, 0):
         yield _failure("aiOnlyPolicy", "the policy asks for a person's review, override or approval", "block")
-    terms = contract or Contract("", architecture)
+    terms = contract or Contract(architecture)
     rules = {
         "services": terms.required_services,
         "operations": terms.required_operations,
