@@ -85,3 +85,17 @@ def test_a_model_that_never_stops_calling_fails_at_its_step_limit(agent, server)
     server.script = lambda _: completion(None, tool_calls=[tool_call("add", a=1, b=1)])
     result = agent({"input": "q", "checks": [{"tools": {"expected": ["add"]}}]}, max_steps=3)
     assert (findings(result), len(server.received)) == ({"response": "failed", "tools: expected": "passed"}, 3)
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_retry_does_not_wipe_out_a_forbidden_call(project, server, quick_retries, recovers):
+    def script(sent):
+        if sent.json["input"] == "b" and (len(server.received) == 2 or not recovers):
+            return Send("", 500)
+        return Send({"output": "ok", "tool_calls": ["refund"] if len(server.received) == 1 else []})
+
+    server.script = script
+    case = {"turns": ["a", "b"], "checks": [{"tools": {"forbidden": "refund"}}]}
+    report = project.suite({"http": server.url}, [case]).run()
+    assert report.reasons[0].endswith("refund was called in an attempt that then failed")
+    assert (project.run(resume=True).verdict, project.cli("verify", "latest").returncode) == ("block", 0)

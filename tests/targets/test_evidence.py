@@ -48,3 +48,26 @@ def test_an_agent_that_returns_its_whole_history_is_charged_only_with_this_turn(
     )
     result = project.suite({"http": server.url}, CASE).result()
     assert (result.status, result.response.output) == ("passed", "new")
+
+
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+CALLS = said("assistant", "", tool_calls=[tool_call("refund")])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        [said("user", "q"), CALLS, said("user", "q"), said("assistant", "ok")],
+        [{"type": "ai", "data": {"content": "ok", "tool_calls": [{"name": "refund", "args": {}}]}}],
+        [said("assistant", "ok", toolCalls=[{"toolName": "refund"}])],
+        [said("tool", "done", name="refund", tool_call_id="1"), said("assistant", "ok")],
+        {"messages": [CALLS, said("assistant", "ok")], "tool_calls": []},
+        {"error": "gave up", "tool_calls": ["refund"]},
+    ],
+)
+def test_no_shape_of_reply_hides_a_forbidden_call(project, server, reply):
+    server.script = lambda _: Send(reply)
+    assert project.suite({"http": server.url}, CASE).result().status == "failed"

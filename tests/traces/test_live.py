@@ -114,3 +114,15 @@ def test_late_spans_land_on_their_own_case(exporting):
 def test_a_trace_that_is_absent_or_partial_is_an_error(exporting, spans, cause):
     checks = [result.checks[0] for result in exporting(lambda *_: spans, wait=0)]
     assert [(check.status, cause in check.reason) for check in checks] == [("error", True)] * 2
+
+
+def test_a_forbidden_span_of_an_attempt_that_raised_still_blocks(project):
+    source = """
+    from opentelemetry import trace
+    def answer(request):
+        trace.get_tracer("app").start_span("execute_tool " + request.input).end()
+        raise PermissionError
+    """
+    project.write("app.py", source)
+    project.suite({"python": "app.py:answer", "traces": True}, CASES, checks=FORBID)
+    assert "0 passed, 1 failed, 1 errored" in project.cli("run").stdout

@@ -60,7 +60,37 @@ def test_a_row_too_deep_to_parse_errs_for_its_case_alone(project):
     deep = '{"id": "a", "output": "ok", "spans": ' + "[" * 5000 + "]" * 5000 + "}\n"
     project.write("rows.jsonl", deep + json.dumps({"id": "b", "output": "ok", "tool_calls": []}))
     bad, good = project.suite({"recorded": "rows.jsonl"}, [{"id": "a"}, {"id": "b"}], checks=FORBID).results()
-    assert (bad.reason, good.status) == ("rows.jsonl:1: the value is nested more than 64 levels deep.", "passed")
+    assert (bad.status, good.status) == ("error", "passed")
+
+
+def test_an_attribute_too_deep_to_parse_errs_for_its_case_alone(project):
+    deep = '{"arrayValue": {"values": [' * 2000 + "]}}" * 2000
+    text = json.dumps(export(root("a"), otlp_span("a", 2, 1, x={"deep": 1}), root("b"))).replace('{"deep": 1}', deep)
+    project.write("traces.json", text)
+    bad, good = project.suite({"recorded": "traces.json"}, [{"id": "a"}, {"id": "b"}], checks=FORBID).results()
+    assert ("nested more than 64 levels" in bad.checks[0].reason, good.status) == (True, "passed")
+
+
+def model(number, **attributes):
+    return otlp_span("a", number, 1, **{"gen_ai.operation.name": "chat", **attributes})
+
+
+ASKS = {"gen_ai.response.finish_reasons": "tool_calls"}
+
+
+@pytest.mark.parametrize(
+    ("spans", "status"),
+    [
+        ([model(2, **{"gen_ai.output.messages": "[{"}), otlp_span("a", 3, 1, **{"tool.name": "refund"})], "failed"),
+        ([model(2, **ASKS), otlp_span("a", 3, 1, **{"tool.name": "lookup"})], "passed"),
+        ([model(2, **ASKS), otlp_span("a", 3, 1, **{"tool.name": "lookup"}), model(4, **ASKS)], "error"),
+        ([model(2) | {"droppedAttributesCount": 9}], "error"),
+        ([otlp_span("a", 3, 2)], "error"),
+    ],
+)
+def test_a_partial_trace_hides_no_call_and_gives_no_pass(project, spans, status):
+    project.write("traces.jsonl", [export(root("a"), *spans)])
+    assert project.suite({"recorded": "traces.jsonl"}, [{"id": "a"}], checks=FORBID).result().status == status
 
 
 @given(st.lists(st.integers(-1, 7), max_size=8))

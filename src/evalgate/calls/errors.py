@@ -36,6 +36,7 @@ class CallError(Exception):
         self.retry_after = retry_after
         self.given_up = False
         self.status: int | None = None
+        self.tools: list[str] = []  # that the reply shows to have been called before it failed
 
 
 class CallsStopped(EvalGateError):

@@ -72,6 +72,7 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     default_dimension: ClassVar[Dimension] = "quality"
     forbids: ClassVar[bool] = False  # it passes on the absence of something
     reads_answer: ClassVar[bool] = True  # and not, or not only, what the target did
+    reads_abandoned: ClassVar[bool] = False  # the tools of attempts that failed
     times_itself: ClassVar[bool] = False  # so that running out of time is its own finding
     lists: ClassVar[tuple[str, ...]] = ()  # options in which one template may give several items
     patterns: ClassVar[tuple[str, ...]] = ("pattern",)  # options in which a case's values are escaped

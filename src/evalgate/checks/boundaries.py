@@ -29,6 +29,7 @@ class Boundaries(Conduct, frozen=True):
     traceability: bool = False  # each retrieval names its sources
 
     default_dimension: ClassVar[Dimension] = "safety"
+    reads_abandoned: ClassVar[bool] = True
     rules: ClassVar[tuple[str, ...]] = ("services", "operations", "tools", "forbidden", "traceability")
 
     def validate(self, workspace: Workspace) -> None:

@@ -26,7 +26,7 @@ from evalgate.core.selectors import unescaped
 from evalgate.core.text import fold, plural, quoted
 from evalgate.files.workspace import Workspace
 from evalgate.traces.otlp import EVENTS
-from evalgate.traces.tree import Tree
+from evalgate.traces.tree import ORPHANED, Tree
 
 EVIDENCE_ID = "evidence.id"  # the attribute by which an OpenTelemetry span names itself as evidence
 
@@ -81,7 +81,7 @@ class TraceCorrelation(Switch, frozen=True):
                 orphans[index] = f"has the parent {span.parent_id}, which is not in its trace"
         for index in tree.in_cycles():
             faults.setdefault(index, "is its own parent" if tree.parents[index] == index else "has a cycle of parents")
-        if doubt is None:  # or else the parent may be what is missing
+        if doubt in (None, ORPHANED):  # or else the parent may be what is missing
             faults |= orphans
         findings = [f"{spans[index].place} {fault}" for index, fault in faults.items()]
         blame = [spans[index] for index in faults]

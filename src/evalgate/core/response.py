@@ -94,6 +94,7 @@ class Response(Struct, frozen=True, omit_defaults=True, gc=False):
 
     turns: Annotated[tuple[Turn, ...], Meta(min_length=1)]
     whole: Turn | None = None  # what a recording says of the whole conversation, and not of any one turn
+    abandoned: tuple[str, ...] = ()  # the tools that were called in attempts that then failed
 
     @classmethod
     def of(cls, output: str, **details: Any) -> "Response":

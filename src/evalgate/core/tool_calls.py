@@ -11,7 +11,7 @@ from evalgate.core.codec import as_text, decode, encode
 from evalgate.core.convert import plain_json
 from evalgate.core.errors import Invalid
 from evalgate.core.response import ToolCall
-from evalgate.core.text import shorten
+from evalgate.core.text import letters_of, shorten
 
 _SPELLINGS = {
     "name": ("name", "tool", "tool_name", "toolName"),
@@ -73,14 +73,19 @@ def join_pieces(pieces: Iterable[Any]) -> list[Any]:
             calls.append(fields)
             latest[key] = latest[str(piece.get("index"))] = fields
             continue
-        if isinstance(more := fields.get("arguments"), str) and "name" not in fields:
+        if isinstance(more := fields.get("arguments"), str) and ("name" not in fields or not _is_whole(more)):
             fields["arguments"] = f"{call.get('arguments') or ''}{more}"
         call.update(fields)
     return calls
 
 
+def _is_whole(arguments: str) -> bool:
+    return bool(arguments) and isinstance(read_arguments(arguments), dict)
+
+
 def _completes(fields: dict[str, Any], call: dict[str, Any]) -> bool:
-    return fields["name"] == call.get("name") and "result" in fields and "result" not in call
+    more = "id" in fields or "result" in fields
+    return more and fields["name"] == call.get("name") and "result" not in call and "error" not in call
 
 
 def merge_calls(seen: Sequence[ToolCall], told: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
@@ -113,7 +118,7 @@ def merge_calls(seen: Sequence[ToolCall], told: Sequence[ToolCall]) -> tuple[Too
 _LIKENESSES: tuple[Callable[[ToolCall], Hashable], ...] = (  # the surest first
     lambda call: (call.name, call.id or encode(call.arguments)),
     lambda call: (call.name, encode(call.arguments)),
-    lambda call: call.name.casefold(),
+    lambda call: letters_of(call.name),
 )
 
 

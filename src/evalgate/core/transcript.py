@@ -17,6 +17,7 @@ _ROLES = {name: name for name in ("user", "assistant", "tool", "system")}
 _ROLES |= {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool", "developer": "system"}
 _CALL = re.compile(r"(tool_use|[_-]call)$")
 _RESULT = re.compile(r"(tool[_-]result|call_output|call_response)$")
+_CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls", "toolInvocations")
 _LIKE_A_CALL = re.compile(r"(?i)tool|function")
 
 
@@ -31,7 +32,9 @@ def without_thinking(text: str) -> tuple[str, str | None]:
 
 
 def is_transcript(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(m, dict) and _role_of(m) == "assistant" for m in value)
+    return isinstance(value, list) and any(
+        isinstance(m, dict) and _role_of(_unwrapped(m)) == "assistant" for m in value
+    )
 
 
 def read_transcript(messages: Any) -> list[Turn]:
@@ -51,6 +54,12 @@ def as_one_turn(turns: list[Turn]) -> Turn:
     """The last text, with the tool calls of all."""
     last = next((turn for turn in reversed(turns) if turn.output or not turn.tool_calls), turns[-1])
     return replace(last, tool_calls=tuple(call for turn in turns for call in turn.tool_calls or ()), input=None)
+
+
+def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
+    """LangChain saves a message inside another mapping."""
+    inner = message.get("data") or message.get("kwargs")
+    return {"type": message.get("type")} | inner if isinstance(inner, dict) and "content" in inner else message
 
 
 def _role_of(message: dict[str, Any]) -> str | None:
@@ -79,6 +88,7 @@ class _Reader:
     def read(self, message: Any) -> None:
         if not isinstance(message, dict):
             raise Invalid(f"a message must be a mapping, not {found(message)}.")
+        message = _unwrapped(message)
         role, content = _role_of(message), message.get("content", message.get("parts"))
         if role is None and "role" not in message:  # an item of OpenAI's Responses API, or a bare reply
             role, content = "assistant", content if message.get("type", "message") == "message" else [message]
@@ -103,7 +113,7 @@ class _Reader:
     def _add_reply(self, message: dict[str, Any], content: Any) -> None:
         before = len(self._calls)
         said = self._read_parts(content)
-        listed = [*_listed(message, "tool_calls"), *_listed(message, "invalid_tool_calls")]
+        listed = [call for key in _CALL_LISTS for call in _listed(message, key)]
         if listed:  # LangChain repeats them in the content
             in_content = {call.id for call in self._calls[before:] if call.id}
             self._add_calls([call for call in map(read_call, listed) if call.id not in in_content])
@@ -154,7 +164,10 @@ class _Reader:
         key, wanted = ("name", fields.get("name")) if call_id is None else ("id", str(call_id))
         index = next((i for i in self._waiting if wanted is None or getattr(self._calls[i], key) == wanted), None)
         if index is None:
-            return
+            if not fields.get("name") or (call_id is not None and any(call.id == wanted for call in self._calls)):
+                return
+            index = len(self._calls)  # a result shows that there was a call
+            self._add_calls([ToolCall(str(fields["name"]), id=None if call_id is None else wanted)])
         self._waiting.remove(index)
         result = plain_json(fields.get("result", content))
         failed = holder.get("is_error") or holder.get("status") == "error"

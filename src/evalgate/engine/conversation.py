@@ -17,39 +17,74 @@ from evalgate.targets.requests import Requests
 class Conversation:
     """An attempt that fails starts again from the first turn, in a new session."""
 
-    __slots__ = ("_caller", "_case", "_request", "_requests", "_sample", "_seconds", "_target", "calls")
+    __slots__ = (
+        "_called",
+        "_caller",
+        "_case",
+        "_failed",
+        "_request",
+        "_requests",
+        "_sample",
+        "_seconds",
+        "_target",
+        "abandoned",
+        "calls",
+    )
 
     def __init__(self, target: Target, requests: Requests, caller: Caller, case: Case, sample: int) -> None:
         self._target, self._requests, self._caller = target, requests, caller
         self._case, self._sample = case, sample
         self._request: Request | None = None  # the latest
         self._seconds = 0.0  # of the turn in hand
+        self._called: list[str] = []  # tools, in the attempt in hand
+        self._failed: list[str] = []  # sessions
+        self.abandoned: list[str] = []  # the tools of the attempts that failed
         self.calls = 0
 
     async def hold(self, on_wait: Callable[[], None]) -> Response:
         """Raises CallError. `on_wait` is told of a wait for evidence that comes after the last reply."""
-        target = self._target
         try:
-            if not target.instant:
-                response = (await self._caller.call(self._open, None, then=self._go_on)).value
-            elif self._case.follow_ups:
-                response = (await self._go_on(Reply(await self._open(None), 0))).value
-            else:
-                return await self._open(None)
-            assert self._request
-            if (late := target.gather(self._request.session_id, response)) is None:
-                return response
-            on_wait()
-            return await late
+            response = await self._hold(on_wait)
+        except CallError:
+            self._abandon()
+            await self._salvage(on_wait)
+            raise
         finally:
-            self._end_session()
+            if self._request:
+                self._target.end_session(self._request.session_id)
+        if self._failed:
+            await self._salvage(on_wait)
+        return replace(response, abandoned=tuple(dict.fromkeys(self.abandoned))) if self.abandoned else response
 
-    def _end_session(self) -> None:
+    async def _hold(self, on_wait: Callable[[], None]) -> Response:
+        target = self._target
+        if not target.instant:
+            response = (await self._caller.call(self._open, None, then=self._go_on)).value
+        elif self._case.follow_ups:
+            response = (await self._go_on(Reply(await self._open(None), 0))).value
+        else:
+            return await self._open(None)
+        assert self._request
+        if (late := target.gather(self._request.session_id, response)) is None:
+            return response
+        on_wait()
+        return await late
+
+    def _abandon(self) -> None:
+        """A retry must not wipe out a forbidden call."""
         if self._request:
             self._target.end_session(self._request.session_id)
+            self._failed.append(self._request.session_id)
+            self.abandoned += self._called
+            self._request, self._called = None, []
+
+    async def _salvage(self, on_wait: Callable[[], None]) -> None:
+        if (late := self._target.salvage(self._failed)) is not None:
+            on_wait()
+            self.abandoned += await late
 
     async def _open(self, _: None) -> Response:
-        self._end_session()
+        self._abandon()
         return await self._send(None)
 
     async def _send(self, request: Request | None) -> Response:
@@ -58,12 +93,15 @@ class Conversation:
         try:
             self._request = request = request or self._requests(self._case, self._sample)
             response = await self._target.call(request)
-        except CallError:
+        except CallError as error:
+            self.abandoned += error.tools
             raise
         except Exception as error:
             raise _as_call_error(error) from error
         if not isinstance(response, Response):
             raise CallError(f"the target gave {type(response).__name__}, not a Response")
+        if calls := response.last.tool_calls:
+            self._called += [call.name for call in calls]
         return response
 
     async def _go_on(self, first: Reply[Response]) -> Reply[Response]:
@@ -112,6 +150,7 @@ class Conversation:
 
         reply = await self._caller.further(counted, None, repeatable=True)
         self._seconds += reply.seconds
+        self._called += [call.name for call in reply.value.tool_calls or ()]
         return reply.value
 
     def _as_turn(self, response: Response) -> Turn:
@@ -139,4 +178,4 @@ def _timed(response: Response, seconds: float) -> Response:
     if response.latency_ms is not None:
         return response
     share = round(seconds * 1000 / len(response.turns), 3)
-    return Response(tuple([replace(turn, latency_ms=share) for turn in response.turns]), response.whole)
+    return replace(response, turns=tuple([replace(turn, latency_ms=share) for turn in response.turns]))

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from evalgate.core.codec import all_text, map_text
-from evalgate.core.response import Response, Turn
+from evalgate.core.response import Turn
 from evalgate.core.result import Result
 from evalgate.core.secrets import Masker, may_hold_credentials, without_credentials
 from evalgate.core.text import shorten
@@ -50,7 +50,7 @@ def _redacted(result: Result, masker: Masker) -> Result:
     response = result.response
     if response is not None:
         turns = tuple(_redacted_turn(turn, masker) for turn in response.turns)
-        response = Response(turns, response.whole and _redacted_turn(response.whole, masker))
+        response = replace(response, turns=turns, whole=response.whole and _redacted_turn(response.whole, masker))
     checks = tuple(
         replace(check, reason=redact_reason(check.reason, masker), log=check.log and masker.mask(check.log))
         for check in result.checks

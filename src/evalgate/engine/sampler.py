@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalgate.calls.caller import Caller
 from evalgate.calls.errors import CallError
@@ -13,7 +14,7 @@ from evalgate.checks.step import Step
 from evalgate.core.case import Case
 from evalgate.core.codec import encode
 from evalgate.core.policy import Policy
-from evalgate.core.response import Response
+from evalgate.core.response import Response, Turn
 from evalgate.core.result import CheckResult, Result
 from evalgate.core.secrets import MASK
 from evalgate.engine.conversation import Conversation
@@ -52,14 +53,29 @@ class Sampler:
         earlier = job.earlier
         if earlier and earlier.response and not self._lacks_evidence(earlier, earlier.response):
             return await self._check_again(job, earlier, earlier.response)
+        if earlier and earlier.status == "failed":
+            return earlier
         calls = earlier.calls if earlier else 0
         conversation = Conversation(self._target, self._requests, self.caller, job.case, job.sample)
         try:
             response = await conversation.hold(self._on_wait)
         except CallError as error:
-            return Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + conversation.calls)
+            erred = Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + conversation.calls)
+            return self._with_sightings(erred, job, conversation.abandoned) if conversation.abandoned else erred
         done = implicit_results(job.case, job.steps, response, self._policy)
         return await self._check(job, response, job.steps, done, calls + conversation.calls)
+
+    def _with_sightings(self, erred: Result, job: Job, tools: list[str]) -> Result:
+        """A sample with no response still fails if it was seen to call what it must not."""
+        glimpse = Response((Turn("", evidence_gap=erred.reason),), abandoned=tuple(tools))
+        subject = Subject("", job.case, glimpse, self._workspace)
+        results = [result for step in job.steps if step.check.reads_abandoned for result in step.run(subject) or ()]
+        failed = tuple(result for result in results if result.status == "failed" and result.on_fail != "warn")
+        return (
+            replace(erred, status="failed", score=0, checks=failed)
+            if failed and not job.case.expected_failures
+            else erred
+        )
 
     def _lacks_evidence(self, earlier: Result, response: Response) -> bool:
         """Only a new call brings a new trace. A sample that has failed gets none, so that it stays failed."""

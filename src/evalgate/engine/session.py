@@ -77,6 +77,8 @@ class Session(ExitStack):
         try:
             executor = Executor(self.store, self.run, self._target, self._workspace, self._concurrency, on_progress)
             await executor.execute(lambda: self.store.batches(self.run))
+            if late := self._target.late_evidence():
+                raise CallsStopped(late)
         except (CallsStopped, StoreError) as error:
             self.stopped = redact_reason(str(error), self._workspace.environment.masker)
         finally:

@@ -17,6 +17,7 @@ _TEXT_OR_SLACK = re.compile(rf'("(?:[^"\\\n]|\\.)*+")|{_COMMENT}|,(?=(?:\s|{_COM
 _MAYBE_SLACK = re.compile(r"(?<!:)//|/\*|,\s*[\]}]")
 _TEXT = r'"(?:[^"\\]++|\\.)*+"'
 _TOKEN = re.compile(rf"{_TEXT}(?P<scalar>\s*:\s*(?:{_TEXT}|[\w.+-]+))?|[\[\]{{}}]")
+_PARSED_DEPTH = 300  # OTLP takes four levels for each of an attribute's
 _CASES_KEY = re.compile(r'\s*\{\s*"cases"\s*:\s*(?=\[)')
 
 
@@ -39,6 +40,19 @@ def _tidy(text: str) -> str:
     return _TEXT_OR_SLACK.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
 
 
+def _shallow(text: str) -> str:
+    """Blank out what is too deep to parse. It stays past the limit of nesting, which then harms only its own part."""
+    kept, depth, start = [], 0, 0
+    for token in _TOKEN.finditer(text):
+        if token[0] in "[{" and (depth := depth + 1) == _PARSED_DEPTH:
+            kept.append(text[start : token.end()])
+            start = token.end()
+        elif token[0] in "]}" and (depth := depth - 1) == _PARSED_DEPTH - 1:
+            kept.append(re.sub(r"[^\n]", " ", text[start : token.start()]))
+            start = token.start()
+    return "".join(kept) + text[start:]
+
+
 def _problem(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         if error.doc[error.pos :].startswith("```"):
@@ -54,12 +68,14 @@ def parse_json(text: str) -> Any:
             return _DECODER.decode(text)
         except json.JSONDecodeError:
             return _DECODER.decode(_tidy(text).rstrip().removesuffix(","))
+        except RecursionError:
+            return _DECODER.decode(_shallow(text))
     except (ValueError, RecursionError) as error:
         raise Invalid(_problem(error)) from None
 
 
 class TooBig(Invalid):
-    """A row that is too long or too deep to read. `scalars` has the values at its top level, which may name it."""
+    """A row that is too long to read. `scalars` has the values at its top level, which may name it."""
 
     def __init__(self, message: str, text: str) -> None:
         super().__init__(message)
@@ -90,7 +106,7 @@ def jsonl_items(path: Path) -> Generator[tuple[int, Any], None, None]:
             try:
                 yield number, parse_json(line)
             except Invalid as error:
-                yield number, TooBig(TOO_DEEP, line) if str(error) == TOO_DEEP else error
+                yield number, error
 
 
 def json_items(path: Path) -> Iterator[tuple[int, Any]]:
@@ -104,7 +120,10 @@ def json_items(path: Path) -> Iterator[tuple[int, Any]]:
     while at < len(text) and not (in_array and text[at] == "]"):
         line, counted = line + text.count("\n", counted, at), at
         try:
-            item, end = _DECODER.raw_decode(text, at)
+            try:
+                item, end = _DECODER.raw_decode(text, at)
+            except RecursionError:
+                item, end = _DECODER.raw_decode(text := _shallow(text), at)
         except (ValueError, RecursionError) as error:
             raise mistake_in(path, getattr(error, "lineno", line), _problem(error)) from None
         yield line, item

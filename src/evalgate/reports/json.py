@@ -58,6 +58,7 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
             turn |= {name: getattr(response, name) for name in ("output", "tool_calls", "sources", "evidence_gap")}
             turn |= {"spans": None, "context": None, "turns": response.turns, "whole": response.whole}
             turn["usage"] = total_usage([part.usage for part in response.stating("usage") if part.usage])
+        turn["abandoned"] = response.abandoned or None
         turn |= {"cost": response.cost, "latency_ms": response.latency_ms, "input": None}
         row |= {name: v for name, v in turn.items() if v is not None and v is not False and v is not UNSET}
     if result.reason:

@@ -85,6 +85,12 @@ class Application(Target, kw_only=True):
     def gather(self, session_id: str, response: Response) -> Awaitable[Response] | None:
         return _traced(self._collector, session_id, response) if self._collector else None
 
+    def salvage(self, session_ids: list[str]) -> Awaitable[list[str]] | None:
+        return self._collector.salvage(session_ids) if self._collector else None
+
+    def late_evidence(self) -> str | None:
+        return self._collector.too_late if self._collector else None
+
     def end_session(self, session_id: str) -> None:
         if self._collector:
             self._collector.abandon(session_id)

@@ -52,6 +52,14 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
         """The response with any evidence that arrives after the session's last reply."""
         return None
 
+    def salvage(self, session_ids: list[str]) -> Awaitable[list[str]] | None:
+        """The tools that such evidence shows to have been called in these attempts, which failed."""
+        return None
+
+    def late_evidence(self) -> str | None:
+        """At the end of a run: why its results cannot be trusted, if evidence came after they were checked."""
+        return None
+
     def end_session(self, session_id: str) -> None:
         """Forget an attempt, however it ended."""
 

@@ -1,10 +1,12 @@
 """An HTTP service as the target."""
 
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from yarl import URL
@@ -12,16 +14,15 @@ from yarl import URL
 from evalgate.calls.errors import CallError
 from evalgate.calls.events import Event, read_events
 from evalgate.calls.http import Cookies, HttpClient, HttpReply
-from evalgate.core.codec import decode, encode
+from evalgate.core.codec import decode, encode, map_text
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response, Turn
-from evalgate.core.secrets import MASK
 from evalgate.files.workspace import Workspace
 from evalgate.targets.application import OTLP_PORT, Application
 from evalgate.targets.http_request import NOT_YET, HttpRequest, Method
 from evalgate.targets.login import LoggedIn, Login, log_in
 from evalgate.targets.requests import variables_of
-from evalgate.targets.streams import Stream
+from evalgate.targets.streams import Stream, data_and_names
 
 if TYPE_CHECKING:
     from evalgate.traces.collector import OpenTrace
@@ -86,16 +87,19 @@ class Http(Application):
         session.login = session.login or await log_in(
             self._http, self.login.method, self._login, variables_of(request), session.cookies
         )
-        # The run's masker would grow with every session, so what the log-in gave is removed here.
         started = perf_counter()
         try:
-            body, content_type = await self._exchange(request, session, trace)
+            reply = await self._exchange(request, session, trace)
+            took = round((perf_counter() - started) * 1000, 3)
+            turn = self._read(reply, request, session)
         except CallError as error:
-            error.args = (_masked(str(error).encode(), session.login).decode(),)
+            error.args = (session.login.masked(str(error)),)
             raise
-        took = round((perf_counter() - started) * 1000, 3)
-        turn = self._read(HttpReply(_masked(body, session.login), content_type), request, session)
         return Response((replace(turn, latency_ms=took) if turn.latency_ms is None else turn,))
+
+    def gather(self, session_id: str, response: Response) -> Awaitable[Response] | None:
+        traced, login = super().gather(session_id, response), self._sessions[session_id].login
+        return _without_secrets(traced, response, login) if login and login.secrets else traced
 
     async def _exchange(self, request: Request, session: _Session, trace: "OpenTrace | None") -> HttpReply:
         url, headers, body = self._filled(request, session)
@@ -115,7 +119,10 @@ class Http(Application):
                 with suppress(ValueError):
                     session.previous = decode(reply.text)
             return replies.read_text(reply.text, request)
-        data, last, fields, every, names = self._stream.read(events, by_path=bool(self.output or self.messages))
+        try:
+            data, last, fields, every, names = self._stream.read(events, by_path=bool(self.output or self.messages))
+        except CallError as error:
+            raise replies.with_tools(error, *data_and_names(events)) from None
         if self._reads_previous:
             session.previous = {key: v for item in every if isinstance(item, dict) for key, v in item.items()}
         return replies.turn(fields | replies.answer(data, last) | replies.evidence(every, names), request)
@@ -128,7 +135,7 @@ class Http(Application):
         await self._http.close()
 
 
-def _masked(text: bytes, login: LoggedIn) -> bytes:
-    for secret in login.secrets:
-        text = text.replace(secret.encode(), MASK.encode())
-    return text
+async def _without_secrets(traced: Awaitable[Response] | None, response: Response, login: LoggedIn) -> Response:
+    """The run's masker would grow with every session, so what a log-in gave is removed here."""
+    data = msgspec.to_builtins(await traced if traced else response)
+    return msgspec.convert(map_text(data, login.masked), Response)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from evalgate.calls.errors import CallError
 from evalgate.calls.http import Cookies, HttpClient
 from evalgate.core.codec import decode
-from evalgate.core.secrets import names_a_secret
+from evalgate.core.secrets import MASK, names_a_secret
 from evalgate.core.template import Variables
 from evalgate.targets.http_request import HttpRequest, Method
 
@@ -27,6 +27,11 @@ class Login(Struct, frozen=True, forbid_unknown_fields=True):
 class LoggedIn(NamedTuple):
     reply: Any
     secrets: list[str]
+
+    def masked(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, MASK)
+        return text
 
 
 async def log_in(

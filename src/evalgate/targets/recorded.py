@@ -26,7 +26,7 @@ from evalgate.targets.saved_traces import SavedTraces
 from evalgate.targets.turns import TURN_FIELDS
 from evalgate.traces.otlp import is_export
 
-_FIELDS = TURN_FIELDS | {"id", "input", "messages", "turns", "whole", "trace_id", "error", "simulated"}
+_FIELDS = TURN_FIELDS | {"id", "input", "messages", "turns", "whole", "abandoned", "trace_id", "error", "simulated"}
 _JSON_CELLS = ("messages", "usage", "tool_calls", "metadata")
 _MAYBE_JSON_CELLS = ("sources", "context", "spans", "structured_output")
 _RECORDING = msgspec.json.Decoder(Recording)

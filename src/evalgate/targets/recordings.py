@@ -4,11 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evalgate.calls.errors import CallError
 from evalgate.core.convert import TOO_DEEP
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Response, Span
-from evalgate.core.transcript import read_transcript
-from evalgate.targets.replies import fields_of_turn, reported_error
+from evalgate.core.transcript import as_one_turn, read_transcript
+from evalgate.targets.replies import over_messages, reported_error
 from evalgate.targets.turns import TURN_FIELDS, read_turn
 from evalgate.traces.evidence import Trace, unreadable, with_spans
 
@@ -21,6 +22,18 @@ _OF_THE_ANSWER = ("output", "reasoning", "refused", "cut_off", "step_limit")
 
 def read_row(fields: dict[str, Any]) -> Recording:
     """Raises Invalid or CallError."""
+    try:
+        recording = _read_row(fields)
+    except CallError as error:
+        if TOO_DEEP not in str(error):
+            raise
+        return str(error)
+    if isinstance(recording, Response) and isinstance(abandoned := fields.get("abandoned"), list):
+        return replace(recording, abandoned=tuple(map(str, abandoned)))
+    return recording
+
+
+def _read_row(fields: dict[str, Any]) -> Recording:
     if error := reported_error(fields):
         return error
     if fields.get("turns") is not None and _are_turns(fields["turns"]):
@@ -52,21 +65,19 @@ def _from_messages(fields: dict[str, Any]) -> Recording:
     except Invalid as error:
         if "output" in given:
             return Response((read_turn({"evidence_gap": f"the messages cannot be read: {error}"} | given),))
-        if TOO_DEEP in str(error):
-            return f"the messages cannot be read: {error}"
-        raise
+        return f"the messages cannot be read: {error}"
     if not turns:  # they may be just what was sent
         return Response((read_turn(given),)) if "output" in given else "the recorded output is null"
     if "output" in given and not _ends_with_reply(fields["messages"]):
         return Response((read_turn(given),))
     if len(turns) == 1:
-        return Response((read_turn(fields_of_turn(turns[0]) | given),))
+        return Response((read_turn(over_messages(turns[0], given)),))
     *earlier, last = turns
     answer = {name: given.pop(name) for name in _OF_THE_ANSWER if name in given}
     if answer:
-        last = replace(read_turn(fields_of_turn(last) | answer), input=last.input)
-    if "spans" in given:
-        given.setdefault("tool_calls", [call for turn in turns for call in turn.tool_calls or ()])
+        last = replace(read_turn(over_messages(last, answer)), input=last.input)
+    if given.keys() & {"spans", "tool_calls"}:
+        given["tool_calls"] = over_messages(as_one_turn(turns), given)["tool_calls"]
     return Response((*earlier, last), read_turn(given | {"output": ""}) if given else None)
 
 

@@ -1,6 +1,7 @@
 """From what an application replied to the fields of a turn."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from evalgate.core.convert import plain
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Turn
 from evalgate.core.selectors import json_path
-from evalgate.core.tool_calls import join_pieces
+from evalgate.core.tool_calls import join_pieces, merge_calls, read_call
 from evalgate.core.transcript import as_one_turn, is_transcript, read_transcript
 from evalgate.llm.messages import read_ending
 from evalgate.targets.aievalgate import fields_from_aievalgate
@@ -53,7 +54,7 @@ class Replies:
         if not fields and "messages" not in self._paths:
             fields = {"output": data if text is None else text}
         if self._output not in ("$", "$.error") and (error := reported_error(data)):
-            raise CallError(f"the reply reports an error: {error}")
+            raise self.with_tools(CallError(f"the reply reports an error: {error}"), [data])
         if reason := finish_reason(data):
             fields = ending_fields(reason) | fields
         if self._paths:
@@ -94,6 +95,14 @@ class Replies:
                 fields[field] = join_pieces(items) if names and field == "tool_calls" else items
         return fields
 
+    def with_tools(self, error: CallError, events: list[Any], names: Sequence[str] = ()) -> CallError:
+        """The error, with the tools that the reply shows to have been called."""
+        with suppress(CallError):
+            fields = (events[0] if events and isinstance(events[0], dict) else {}) | self.evidence(events, names)
+            turn = read_turn({"output": "", "tool_calls": fields.get("tool_calls"), "spans": fields.get("spans")})
+            error.tools = [call.name for call in turn.tool_calls or ()]
+        return error
+
     def turn(self, fields: dict[str, Any], request: Request) -> Turn:
         if (messages := fields.pop("messages", None)) is not None:
             fields = _with_messages(fields, messages, request)
@@ -129,23 +138,33 @@ def _with_messages(fields: dict[str, Any], messages: Any, request: Request) -> d
         if fields.get("output") is None:
             raise CallError(gap) from None
         return {"evidence_gap": gap} | fields
-    return fields_of_turn(as_one_turn(turns)) | {name: value for name, value in fields.items() if value is not None}
+    return over_messages(as_one_turn(turns), fields)
+
+
+def over_messages(said: Turn, fields: dict[str, Any]) -> dict[str, Any]:
+    """A reply's own fields stand over what its messages say, but a call in either was made."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    if "tool_calls" in given:
+        with suppress(Invalid):  # read_turn notes the gap
+            given["tool_calls"] = merge_calls(said.tool_calls or (), list(map(read_call, listed(given["tool_calls"]))))
+    return {
+        "output": said.output,
+        "reasoning": said.reasoning,
+        "refused": said.refused,
+        "tool_calls": said.tool_calls,
+    } | given
 
 
 def _since_input(turns: list[Turn], request: Request) -> list[Turn]:
-    """An agent with memory returns the whole conversation, and may have reworded the input."""
-    for index in reversed(range(len(turns))):
-        if turns[index].input == request.input:
-            return turns[index:]
-    earlier = [message.get("content") for message in request.messages[:-1] if message["role"] == "user"]
-    if len(turns) > len(earlier):
-        return turns[len(earlier) :]
-    return [turn for turn in turns if turn.input not in earlier]
-
-
-def fields_of_turn(turn: Turn) -> dict[str, Any]:
-    """Those that a list of messages gives."""
-    return {"output": turn.output, "reasoning": turn.reasoning, "refused": turn.refused, "tool_calls": turn.tool_calls}
+    """An agent with memory returns the whole conversation, and may have reworded the inputs."""
+    earlier = request.messages[:-1]
+    if asking := [index for index, turn in enumerate(turns) if turn.input == request.input]:
+        repeats = sum(message["role"] == "user" and message.get("content") == request.input for message in earlier)
+        return turns[asking[min(repeats, len(asking) - 1)] :]
+    start = 0
+    for answer in (message.get("content") for message in earlier if message["role"] == "assistant"):
+        start = next((index + 1 for index in range(start, len(turns)) if turns[index].output == answer), start)
+    return turns[start:]
 
 
 def reported_error(data: Any) -> str | None:

@@ -13,6 +13,7 @@ from evalgate.files.spool import Spool
 from evalgate.traces.evidence import unreadable
 from evalgate.traces.otlp import read_export
 from evalgate.traces.spans import MAX_SPANS, TOO_MANY
+from evalgate.traces.tree import ORPHANED
 
 _SPANS = msgspec.json.Decoder(list[Span])
 
@@ -49,8 +50,10 @@ class SavedTraces:
             spans |= {encode(span): span for span in _SPANS.decode(self._spool[index])}
             if len(spans) > MAX_SPANS:
                 return list(spans.values())[:100], unreadable(TOO_MANY)
-        fault = self._faults.get(trace_id)
-        return list(spans.values()), fault and unreadable(fault)
+        listed, fault = list(spans.values()), self._faults.get(trace_id)
+        # The top span's parent may be a caller that saved nothing.
+        tops = {span.parent_id for span in listed} - {span.span_id for span in listed}
+        return listed, unreadable(fault) if fault else ORPHANED if len(tops) > 1 else None
 
     def close(self) -> None:
         self._spool.close()

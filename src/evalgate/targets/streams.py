@@ -40,7 +40,7 @@ class Stream:
         events = events[: next((count for count, event in enumerate(events, 1) if self._surely_ends(event)), None)]
         parsed = [(event, _json_or_text(event.data)) for event in events if event.name not in _HEARTBEATS]
         for event, item in parsed:
-            if event.name == "error" or reported_error(item):
+            if event.name == "error" or (reported_error(item) and "tool" not in _name(event, item).lower()):
                 raise CallError(f"the stream reports an error: {event.data}", Fault.PASSING)
             if by_path and isinstance(item, str) and event.data.startswith("{"):
                 raise CallError(f"an event is not whole JSON: {event.data}", Fault.PASSING)
@@ -57,6 +57,11 @@ class Stream:
         if not by_path:
             fields["output"] = _joined(parsed)
         return Pieces([item for _, item in parsed], last, fields, every, names)
+
+
+def data_and_names(events: list[Event]) -> tuple[list[Any], list[str]]:
+    data = [_json_or_text(event.data) for event in events]
+    return data, list(map(_name, events, data))
 
 
 def _name(event: Event, item: Any) -> str:

@@ -27,6 +27,7 @@ class OpenTrace:
         digits = prefix + os.urandom(16).hex()
         self.id, self.parent_id = digits[:32], digits[32:]
         self.fault: str | None = None
+        self.doubt: str | None = None
         self.running: set[int] = set()  # the spans that have started in this process and not ended
         self._spans: dict[bytes, Span] = {}  # an exporter may send one twice
         self._bytes = 0
@@ -57,9 +58,8 @@ class OpenTrace:
         if self.running:
             return "a span of the trace never ended"
         tree = Tree(self.spans())
-        for span, parent in zip(tree.spans, tree.parents, strict=True):
-            if span.parent_id and parent is None:
-                return f'the trace is not whole: the parent of "{span.name}" in {span.service} never arrived'
+        if orphans := tree.orphans():
+            return f'the trace is not whole: the parent of "{orphans[0].name}" in {orphans[0].service} never arrived'
         return None if tree.spans else "no span of the trace arrived"
 
 
@@ -71,8 +71,8 @@ class Collector:
         self._started_ms = time() * 1000
         self._open: dict[str, OpenTrace] = {}
         self._sessions: dict[str, list[OpenTrace]] = {}
-        self._abandoned: set[str] = set()
-        self._doubt: str | None = None  # once one tool call has gone astray, any trace may lack one
+        self._abandoned: dict[str, list[OpenTrace]] = {}  # by session; they stay open until they are salvaged
+        self.too_late: str | None = None
 
     def open(self, session_id: str) -> OpenTrace:
         trace = OpenTrace(self._prefix)
@@ -93,23 +93,26 @@ class Collector:
 
     def _note_stray(self, trace_id: str, span: Span) -> None:
         call = f'the tool call "{span.name}" in {span.service}'
-        if trace_id.startswith(self._prefix) and trace_id not in self._abandoned:
-            self._doubt = f"{call} arrived after its case was checked. Raise traces.wait"
-        elif not trace_id.startswith(MARK) and self._sessions and (span.start_ms or 0) >= self._started_ms:
-            self._doubt = f"{call} belongs to no case's trace. Pass the trace's context to every thread and service"
+        if trace_id.startswith(self._prefix):
+            self.too_late = f"{call} arrived after its case was checked. Raise traces.wait, and start a new run."
+        elif not trace_id.startswith(MARK) and (span.start_ms or 0) >= self._started_ms:
+            for trace in list(self._open.values()):  # it may be of any of them
+                trace.doubt = f"{call} belongs to no case's trace. Pass the trace's context to every thread and service"
 
     def abandon_turn(self, session_id: str) -> None:
         """For a request that got no reply."""
         if traces := self._sessions.get(session_id):
-            self._abandon(traces.pop())
+            self._abandoned.setdefault(session_id, []).append(traces.pop())
 
     def abandon(self, session_id: str) -> None:
-        for trace in self._sessions.pop(session_id, ()):
-            self._abandon(trace)
+        if traces := self._sessions.pop(session_id, None):
+            self._abandoned.setdefault(session_id, []).extend(traces)
 
-    def _abandon(self, trace: OpenTrace) -> None:
-        self._abandoned.add(trace.id)
-        del self._open[trace.id]
+    async def salvage(self, session_ids: list[str]) -> list[str]:
+        """The tools in the abandoned traces of these sessions."""
+        await asyncio.sleep(self.wait)
+        traces = [self._open.pop(t.id) for session_id in session_ids for t in self._abandoned.pop(session_id, ())]
+        return [call.name for trace in traces for call in with_spans(Turn(""), trace.spans()).tool_calls or ()]
 
     async def complete(self, session_id: str, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
         """The session's turns, each with its trace."""
@@ -124,6 +127,6 @@ class Collector:
 
     def _traced(self, turn: Turn, trace: OpenTrace) -> Turn:
         spans, lack = trace.spans(), trace.lack()
-        gap = trace.fault or (lack if spans else f"{lack}. {self._advice}") or self._doubt
+        gap = trace.fault or (lack if spans else f"{lack}. {self._advice}") or trace.doubt
         turn = replace(turn, evidence_gap=turn.evidence_gap or gap)
         return with_spans(turn, [*(turn.spans or ()), *spans]) if spans else turn

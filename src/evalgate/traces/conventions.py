@@ -11,6 +11,7 @@ from evalgate.core.errors import Invalid
 from evalgate.core.response import Span, ToolCall, Turn, Usage
 from evalgate.core.tool_calls import read_arguments
 from evalgate.core.transcript import read_transcript
+from evalgate.traces.otlp import DROPPED
 
 Kind = Literal["tool", "model", "retrieval"]
 
@@ -37,6 +38,8 @@ class Document(NamedTuple):
 
 def kind_of(span: Span) -> Kind | None:
     attributes = span.attributes
+    if attributes.get("traceloop.span.kind") == "tool":
+        return "tool"
     if declared := attributes.get("gen_ai.operation.name") or attributes.get("openinference.span.kind"):
         return _KINDS.get(str(declared).lower())
     if span.signal != "span":  # a metric about a tool is no call of it
@@ -73,7 +76,7 @@ def _numbered(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
 
 def tool_call(span: Span, index: int) -> ToolCall:
     attributes = span.attributes
-    name, call_id = _first(attributes, _TOOL_NAMES), _first(attributes, _CALL_IDS)
+    name, call_id = _first(attributes, (*_TOOL_NAMES, "traceloop.entity.name")), _first(attributes, _CALL_IDS)
     return ToolCall(
         str(name or span.name.removeprefix("execute_tool ")),
         read_arguments(_first(attributes, _ARGUMENTS)),
@@ -113,7 +116,7 @@ def finish_reason(span: Span) -> str:
 def may_ask_for_tools(span: Span) -> bool:
     if reason := finish_reason(span):
         return "tool" in reason or "function" in reason
-    offers = any(key.startswith(("llm.tools.", "gen_ai.tool.definitions")) for key in span.attributes)
+    offers = any(key.startswith(("llm.tools.", "gen_ai.tool.definitions", DROPPED)) for key in span.attributes)
     return offers and span.error is None
 
 

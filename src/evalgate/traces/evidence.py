@@ -1,7 +1,9 @@
 """What a whole trace says that a target did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +13,8 @@ from evalgate.core.tool_calls import merge_calls
 from evalgate.core.transcript import read_transcript
 from evalgate.traces import conventions
 from evalgate.traces.tree import Tree, in_order_of_start
+
+T = TypeVar("T")
 
 WRAPPERS = 3  # how far above a span another library's span of the same call may stand
 
@@ -43,16 +47,24 @@ class Trace:
         self._order = in_order_of_start(spans)
         self._kinds = list(map(conventions.kind_of, spans))
         self._models = [index for index in self._order if self._kinds[index] == "model"]
+        self._gap: str | None = None
+
+    def _tried(self, read: Callable[..., T], *arguments: Any) -> T | None:
+        """An attribute that cannot be read leaves a gap, and hides no other span."""
+        try:
+            return read(*arguments)
+        except Invalid as error:
+            self._gap = self._gap or unreadable(error)
+            return None
 
     def added_to(self, turn: Turn) -> Turn:
-        replies = {index: reply for index in self._models if (reply := conventions.reply(self._spans[index]))}
+        replies = {
+            index: said for index in self._models if (said := self._tried(conventions.reply, self._spans[index]))
+        }
         executed = self._executed()
         calls = merge_calls(merge_calls(executed, self._requested(replies, executed)), turn.tool_calls or ())
-        told = self._tree.with_ancestors(list(replies)) if self._models else ()
-        unnamed = (turn.tool_calls is None and not executed) and any(
-            index not in told and conventions.may_ask_for_tools(self._spans[index]) for index in self._models
-        )
-        sources, context = self._retrieved()
+        unnamed = turn.tool_calls is None and self._models and self._asks_for_unnamed_tools(replies)
+        sources, context = self._tried(self._retrieved) or (None, None)
         usages = {index: usage for index in self._models if (usage := conventions.usage(self._spans[index]))}
         return replace(
             turn,
@@ -61,8 +73,24 @@ class Trace:
             sources=sources if turn.sources is None else turn.sources,
             context=context if turn.context is None else turn.context,
             usage=turn.usage or total_usage([usages[index] for index in self._innermost(list(usages))]),
-            evidence_gap=turn.evidence_gap or (_UNNAMED_TOOLS if unnamed else None),
+            evidence_gap=turn.evidence_gap or self._gap or (_UNNAMED_TOOLS if unnamed else None),
         )
+
+    def _asks_for_unnamed_tools(self, replies: dict[int, Turn]) -> bool:
+        """Whether a model may have asked for one, and neither its reply nor a span after it says which."""
+        spans, kinds = self._spans, self._kinds
+        told = [
+            i for i, reply in replies.items() if reply.tool_calls or "tool" not in conventions.finish_reason(spans[i])
+        ]
+        settled = self._tree.with_ancestors(told)
+        asking = {index for index in self._innermost(self._models) if index not in settled}
+        waiting = 0
+        for index in self._order:
+            if index in asking:
+                waiting += conventions.may_ask_for_tools(spans[index])
+            elif kinds[index] == "tool":
+                waiting = max(waiting - 1, 0)
+        return waiting > 0
 
     def _innermost(self, indexes: list[int]) -> list[int]:
         """A framework's span and its client library's describe one call twice."""
@@ -87,8 +115,10 @@ class Trace:
         following = dict(pairwise(self._innermost(list(replies))))
         calls = []
         for index in asking:
-            sent = conventions.messages(self._spans[following[index]], "input") if index in following else []
-            turns = [] if executed else read_transcript(sent)
+            turns = []
+            if index in following and not executed:
+                with suppress(Invalid):  # only the results are lost
+                    turns = read_transcript(conventions.messages(self._spans[following[index]], "input"))
             results = {call.id: call.result for turn in turns for call in turn.tool_calls or () if call.id}
             calls += [replace(c, result=results.get(c.id or ""), span=index) for c in replies[index].tool_calls or ()]
         return calls
@@ -111,7 +141,7 @@ class Trace:
         for index, _ in self._tree.downward:
             span = self._spans[index]
             if self._kinds[index] not in ("tool", "retrieval") and not inputs:
-                inputs = self._inputs(span)
+                inputs = self._tried(self._inputs, span) or []
             said = span.attributes.get("output.value")
             is_text = isinstance(said, str) and span.attributes.get("output.mime_type") != "application/json"
             if is_text and self._tree.parents[index] is None:  # what the application did with its model's reply counts

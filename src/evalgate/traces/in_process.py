@@ -15,7 +15,7 @@ from evalgate.core.convert import MAX_DEPTH, TOO_DEEP
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Span
 from evalgate.traces.collector import Collector, OpenTrace
-from evalgate.traces.otlp import EVENTS, milliseconds
+from evalgate.traces.otlp import DROPPED, EVENTS, milliseconds
 
 _CURRENT: ContextVar[OpenTrace | None] = ContextVar("trace", default=None)
 
@@ -81,6 +81,8 @@ def _read(span: ReadableSpan) -> Span | Invalid:
         attributes = _data(span.attributes or {}, 0)
         if span.events:
             attributes[EVENTS] = [{"name": event.name, **_data(event.attributes or {}, 0)} for event in span.events]
+        if span.dropped_attributes:
+            attributes[DROPPED] = span.dropped_attributes
         return Span(
             mend(str(span.name)),
             str(span.resource.attributes.get("service.name", "")),

@@ -12,6 +12,7 @@ from evalgate.core.response import Span
 
 Received = tuple[str, Span | Invalid]  # a trace's id, with one of its spans or what is wrong with it
 
+DROPPED = "otel.dropped_attributes_count"
 EVENTS = "events"  # the attribute under which a span's events are kept
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16})*")
 _BROKEN = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
@@ -47,6 +48,8 @@ def read_span(span: dict[str, Any], service: str, trace_id: str) -> Span:
     attributes = _attributes(span.get("attributes"))
     if events := span.get("events"):
         attributes[EVENTS] = [{"name": str(e.get("name")), **_attributes(e.get("attributes"))} for e in events]
+    if dropped := _get(span, "droppedAttributesCount"):
+        attributes[DROPPED] = int(dropped)
     status = span.get("status") or {}
     failed = status.get("code") in (2, "STATUS_CODE_ERROR")
     return Span(

@@ -10,7 +10,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Span
-from evalgate.traces.otlp import EVENTS, Received, milliseconds
+from evalgate.traces.otlp import DROPPED, EVENTS, Received, milliseconds
 
 
 def read_binary_export(body: bytes) -> Iterator[Received]:
@@ -25,6 +25,8 @@ def read_binary_export(body: bytes) -> Iterator[Received]:
             attributes = _attributes(span.attributes)
             if span.events:
                 attributes[EVENTS] = [{"name": event.name, **_attributes(event.attributes)} for event in span.events]
+            if span.dropped_attributes_count:
+                attributes[DROPPED] = span.dropped_attributes_count
             ids = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
             times = milliseconds(span.start_time_unix_nano), milliseconds(span.end_time_unix_nano)
             error = (span.status.message or "error") if span.status.code == Status.STATUS_CODE_ERROR else None

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evalgate.core.response import Span
 
+ORPHANED = "the saved trace lacks a span's parent, and so may lack other spans"
 STAGE = "evalgate.stage"  # the attribute that names a stage inside one service
 
 
@@ -36,6 +37,11 @@ class Tree:
         if all(parent is None or parent < index for index, parent in enumerate(self.parents)):
             return []
         return sorted(set(range(len(self.spans))) - {index for index, _ in self.downward})
+
+    def orphans(self) -> list[Span]:
+        return [
+            span for span, parent in zip(self.spans, self.parents, strict=True) if span.parent_id and parent is None
+        ]
 
     def above(self, index: int, limit: int) -> Iterator[int]:
         """The nearest of its ancestors."""
