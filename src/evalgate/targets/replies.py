@@ -35,7 +35,7 @@ class Replies:
     def read_text(self, text: str, request: Request) -> Turn:
         """A reply that may be JSON."""
         start = text.lstrip()[:1]
-        if not self._paths and start != "{" and not (start == "[" and '"assistant"' in text):
+        if not self._paths and start != "{" and not (start == "[" and ('"assistant"' in text or '"ai"' in text)):
             return self.plain(text)
         try:
             data = decode(text)
