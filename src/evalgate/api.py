@@ -9,10 +9,11 @@ from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CaseResults
 from evalgate.core.run import Run
+from evalgate.engine.estimate import Estimate, estimate
 from evalgate.engine.evidence import read_cases
 from evalgate.engine.loop import run_to_end
 from evalgate.engine.recorder import Progress
-from evalgate.engine.session import Options, Session, open_store
+from evalgate.engine.session import Options, Session, load_suite, open_store, suite_file
 from evalgate.gate.summarize import summarize
 from evalgate.reports.report import Highlights, Report
 from evalgate.store.database import StoreError
@@ -34,6 +35,7 @@ class RunOptions(TypedDict, total=False):
     scenarios: Sequence[str | Path]  # this and the next two are AiEvalGate's files
     policy: str | Path | None
     boundaries: Sequence[str | Path]
+    max_cost: float | None  # US dollars
     out: str | Path | None  # a folder for the report files
     per_case: bool
     csv: bool
@@ -62,12 +64,23 @@ def run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:
     A verdict of Block or Needs Review is returned. EvalGateError is raised when the suite could not run.
     """
     with _start(path, options) as session:
-        try:
-            run_to_end(session.execute(options.get("on_progress")))
-        except KeyboardInterrupt:
-            session.stopped = INTERRUPTED
-            raise RunInterrupted(_conclude(session, options)) from None
-        return _unless_stopped(_conclude(session, options))
+        return finish(session, options)
+
+
+def finish(session: Session, options: RunOptions) -> Report:
+    try:
+        run_to_end(session.execute(options.get("on_progress")))
+    except KeyboardInterrupt:
+        session.stopped = INTERRUPTED
+        raise RunInterrupted(_conclude(session, options)) from None
+    return _unless_stopped(_conclude(session, options))
+
+
+def dry_run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Estimate:
+    """Validate the suite, and say what a run would take. No call is made, and nothing is stored."""
+    chosen = _chosen(options)
+    with suite_file(Path(path), chosen) as (file, workspace):
+        return estimate(load_suite(file, workspace, chosen))
 
 
 async def arun(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:
@@ -92,8 +105,6 @@ def write_reports(report: Report, folder: str | Path, *, per_case: bool = False,
 
 
 def _start(path: str | Path, options: RunOptions) -> Session:
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (out := options.get("out")) is not None:
         from evalgate.reports.folder import prepare_folder
 
@@ -101,15 +112,25 @@ def _start(path: str | Path, options: RunOptions) -> Session:
         prepare_folder(out)
     elif options.get("per_case") or options.get("csv"):
         raise EvalGateError(NO_FOLDER)
+    chosen = _chosen(options)
+    try:
+        return Session(suite_file(Path(path), chosen), chosen)
+    except Invalid as error:
+        raise EvalGateError(str(error)) from None
+
+
+def _chosen(options: RunOptions) -> Options:
+    if unknown := options.keys() - RunOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     resume = options.get("resume")
-    chosen: dict[str, Any] = {name: options.get(name) for name in ("target", "samples", "concurrency")}
+    chosen: dict[str, Any] = {name: options.get(name) for name in ("target", "samples", "concurrency", "max_cost")}
     chosen["filter"] = {name: options.get(name) for name in ("ids", "tags", "categories", "priorities")}
     policy = _located(options.get("policy"))
     chosen["packs"] = {name: _located(options.get(name)) for name in ("scenarios", "boundaries")}
     chosen["packs"]["policy"] = policy[0] if policy else None
     chosen["resume"] = LATEST if resume is True else resume or None
     try:
-        return Session(Path(path), convert(chosen, Options))
+        return convert(chosen, Options)
     except Invalid as error:
         raise EvalGateError(str(error)) from None
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Awaitable, Callable
 from time import monotonic, perf_counter
 from typing import Generic, TypeVar
@@ -11,6 +12,7 @@ from msgspec import Struct
 from evalgate.calls.breaker import Breaker
 from evalgate.calls.errors import CallError, Fault
 from evalgate.calls.pacer import Pacer
+from evalgate.core.errors import Invalid
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -19,12 +21,26 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0  # seconds
 LONGEST_THROTTLED = 1.0  # after a 429 with no Retry-After; it is the pacer that spares the server
 
 
+_RATE = re.compile(r"(\d*\.?\d+) ?(?:/|per) ?(s|m|h)(?:ec|econd|in|inute|our)?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+
+
 class Limits(Struct, frozen=True, kw_only=True):
     concurrency: int
     timeout: float  # seconds, for each attempt
     retries: int
     retry_for: float  # seconds for which a 429 is retried while the server accepts nothing
     per_second: float | None = None
+
+
+def per_second(rate: str | None) -> float | None:
+    """Raises Invalid."""
+    if rate is None:
+        return None
+    match = _RATE.fullmatch(rate.strip().lower())
+    if not match or not float(match[1]):
+        raise Invalid(f'rate_limit "{rate}" needs a number and a unit, as in 10/s or 500/min.', "rate_limit")
+    return float(match[1]) / _SECONDS[match[2]]
 
 
 class Reply(Struct, Generic[T], frozen=True, gc=False):

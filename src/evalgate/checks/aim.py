@@ -27,7 +27,10 @@ def turns_of(subject: Subject, which: str | None) -> list[tuple[int | None, Subj
     turns = {
         index: replace(response.turns[index], evidence_gap=gap) if gap else response.turns[index] for index in chosen
     }
-    return [(i, Subject(turn.output, subject.case, Response((turn,)), subject.workspace)) for i, turn in turns.items()]
+    return [
+        (i, replace(subject, text=turn.output, response=Response((turn,)), earlier=response.turns[:i], _folded=None))
+        for i, turn in turns.items()
+    ]
 
 
 def parts_of(subject: Subject, check: Check) -> list[Subject]:
@@ -50,4 +53,4 @@ def parts_of(subject: Subject, check: Check) -> list[Subject]:
         parts = [(text, UNSET) for text in groups]
         if not parts:
             raise NothingSelected(f"/{check.pattern}/ selects nothing")
-    return [Subject(text, subject.case, subject.response, subject.workspace, value) for text, value in parts]
+    return [replace(subject, text=text, selected=value, _folded=None) for text, value in parts]

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Awaitable, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from msgspec import UNSET, Meta, Struct
 
 from evalgate.core import selectors
 from evalgate.core.case import Case, Dimension, OnFail
 from evalgate.core.errors import Invalid
-from evalgate.core.response import Response, Span, ToolCall
+from evalgate.core.response import Response, Span, ToolCall, Turn
 from evalgate.core.text import fold
 from evalgate.files.workspace import Workspace
+
+if TYPE_CHECKING:
+    from evalgate.checks.judged.base import Hearing
 
 
 class Subject(Struct, gc=False):
@@ -23,6 +26,8 @@ class Subject(Struct, gc=False):
     workspace: Workspace
     selected: Any = UNSET  # the JSON value, when a path selected it
     _folded: str | None = None
+    earlier: tuple[Turn, ...] = ()  # the turns before the one that the check is aimed at
+    hearing: "Hearing | None" = None  # for a judged check
 
     def folded(self, case_sensitive: bool = False) -> str:
         """The text in the form in which terms are matched."""
@@ -43,6 +48,10 @@ class Grade(Struct, frozen=True, gc=False):
     dimension: Dimension | None = None  # where it differs among them
     blame: Sequence[ToolCall | Span] = ()  # the response's steps that are at fault, for reports to mark
     log: str = ""
+    value: float | None = None  # what was measured, where that is not the score
+    on_fail: OnFail | None = None  # where the finding itself decides it, and the check does not
+    required: bool = False  # of an Unsure: it blocks
+    detail: Any = None
 
 
 class Unsure(Grade, frozen=True, gc=False):
@@ -73,6 +82,8 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     forbids: ClassVar[bool] = False  # it passes on the absence of something
     reads_answer: ClassVar[bool] = True  # and not, or not only, what the target did
     reads_abandoned: ClassVar[bool] = False  # the tools of attempts that failed
+    is_judged: ClassVar[bool] = False
+    rules: ClassVar[tuple[str, ...]] = ()  # options that each stand alone
     times_itself: ClassVar[bool] = False  # so that running out of time is its own finding
     lists: ClassVar[tuple[str, ...]] = ()  # options in which one template may give several items
     patterns: ClassVar[tuple[str, ...]] = ("pattern",)  # options in which a case's values are escaped
@@ -85,7 +96,8 @@ class Check(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def without(cls, options: dict[str, Any], absent: set[str]) -> dict[str, Any] | None:
         """What is left to check in a case that lacks what some options read."""
-        return None
+        left = {name: value for name, value in options.items() if name not in absent}
+        return left if absent.issubset(cls.rules) and left.keys() & cls.rules else None
 
     def validate(self, workspace: Workspace) -> None:
         """Raise `Invalid` if the options cannot work. It runs before any call."""

@@ -31,15 +31,6 @@ class Conduct(Check, frozen=True):
         *("files", "contains", "not_contains"),
     )
 
-    rules: ClassVar[tuple[str, ...]] = ()  # options that each stand alone
-
-    @classmethod
-    def without(cls, options: dict[str, Any], absent: set[str]) -> dict[str, Any] | None:
-        left = {name: value for name, value in options.items() if name not in absent}
-        if "expected" in absent:
-            left.pop("exact", None)
-        return left if absent.issubset(cls.rules) and left.keys() & cls.rules else None
-
     def validate_aim(self) -> None:
         super().validate_aim()
         if self.path is not None or self.pattern is not None:

@@ -10,6 +10,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from evalgate.calls.errors import CallsStopped
 from evalgate.checks.aim import NothingSelected, parts_of, turns_of
 from evalgate.checks.base import CannotCheck, Check, Grade, Grades, Subject, Unsure
 from evalgate.core.case import Case, Dimension, OnFail
@@ -69,6 +70,8 @@ class Step:
                         for part in Context().run(parts_of, of_turn, check)
                     ]
                 )
+        except CallsStopped:
+            raise
         except Exception as error:
             too_slow = f"the pattern ran for over {PATTERN_SECONDS:g} s; it may backtrack"
             return [self._after(error, f"no result within {check.timeout:g} s" if self._is_async else too_slow)]
@@ -117,6 +120,10 @@ class Step:
     def error(self, reason: str) -> CheckResult:
         return CheckResult(self.name, "error", None, reason, self.dimension, self.on_fail, self.index)
 
+    def skipped(self) -> CheckResult:
+        reason = "no judge was asked, since the case is already blocked"
+        return CheckResult(self.name, "skipped", None, reason, self.dimension, self.on_fail, self.index)
+
     def _after(self, error: Exception, too_slow: str) -> CheckResult:
         if isinstance(error, NothingSelected):
             return CheckResult(self.name, "failed", 0, str(error), self.dimension, self.on_fail, self.index)
@@ -137,8 +144,10 @@ class Step:
         dimension, on_fail = self.dimension, self.on_fail
         if grade.dimension and not self.check.dimension:
             dimension, on_fail = grade.dimension, self._on_fail(grade.dimension)
+        if grade.on_fail and not self.check.on_fail:
+            on_fail = grade.on_fail
         if type(grade) is Unsure:
-            return CheckResult(name, "error", None, reason, dimension, on_fail, self.index)
+            return CheckResult(name, "error", None, reason, dimension, on_fail, self.index, required=grade.required)
         if passed is not True and passed is not False:
             raise CannotCheck(f"the check gave passed={passed!r}, not True or False")
         if score is not None and (isinstance(score, bool) or not 0 <= score <= 100):
@@ -148,7 +157,20 @@ class Step:
         score = (100.0 if passed else 0.0) if score is None else float(score)
         status: Status = "passed" if passed else "failed"
         marks = _marks(grade.blame, response) if grade.blame and not passed else ()
-        return CheckResult(name, status, score, reason, dimension, on_fail, self.index, marks, grade.log)
+        return CheckResult(
+            name,
+            status,
+            score,
+            reason,
+            dimension,
+            on_fail,
+            self.index,
+            marks,
+            grade.log,
+            False,
+            grade.value,
+            detail=grade.detail,
+        )
 
 
 def _worst(candidates: list[list[CheckResult]]) -> list[CheckResult]:

@@ -55,6 +55,10 @@ class Tools(Conduct, frozen=True):
     rules: ClassVar[tuple[str, ...]] = ("expected", "forbidden", "allowed", "order", "counts", "schemas")
 
     @classmethod
+    def without(cls, options: dict[str, Any], absent: set[str]) -> dict[str, Any] | None:
+        return super().without(options | {"exact": False} if "expected" in absent else options, absent)
+
+    @classmethod
     def inline(cls, options: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
         if "schemas" not in options:
             return options

@@ -21,7 +21,7 @@ def build_parser() -> ArgumentParser:
         for declare in declarations:
             declare(command)
 
-    add(run.run, _path, _running, _filters, _packs, _files, _json)
+    add(run.run, _path, _running, _spending, _trying, _filters, _packs, _files, _json)
     add(stored.runs, _path, _listing, _json)
     add(stored.show, _run, _path, _showing, _json)
     add(stored.report, _run, _path, _files)
@@ -52,6 +52,14 @@ def _running(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--resume", metavar="RUN", nargs="?", const="latest", help="finish a run; by default, the latest"
     )
+
+
+def _spending(parser: ArgumentParser) -> None:
+    parser.add_argument("--max-cost", metavar="USD", type=float, help="stop before the run has cost more than this")
+
+
+def _trying(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show the calls and their likely cost, and make none")
 
 
 def _filters(parser: ArgumentParser) -> None:

@@ -6,9 +6,12 @@ import signal
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalgate.cli.output import is_terminal, print_json, print_lines, progress_display, terminal
+
+if TYPE_CHECKING:
+    from evalgate.engine.estimate import Estimate
 
 _RUN_ID = re.compile(r"latest|\d{8}-[\d-]*[\da-f]*")
 
@@ -29,6 +32,10 @@ def run(arguments: Namespace) -> int:
         name: value for name, value in vars(arguments).items() if name in api.RunOptions.__annotations__
     }
 
+    if arguments.dry_run:
+        estimate = api.dry_run(path, **options)
+        print_json(estimate) if arguments.json else print_lines(_in_words(estimate))
+        return 0
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     for name in ("SIGTERM", "SIGHUP"):  # as when CI cancels a job, or the terminal closes
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
@@ -57,6 +64,18 @@ def run(arguments: Namespace) -> int:
             again += ", with the same options"
         print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
     return report.exit_code
+
+
+def _in_words(estimate: "Estimate") -> list[str]:
+    from evalgate.core.text import plural, show_cost
+
+    calls, unpriced = estimate.calls, ", ".join(estimate.unpriced)
+    cost = "unknown" if estimate.cost is None else f"about {show_cost(estimate.cost)}"
+    return [
+        f"{plural(estimate.cases, 'case')}: {plural(calls.target, 'call')} to the target, and {calls.judge:,} to judges.",
+        f"Likely cost: {cost}." + (f" No price is known for: {unpriced}." if unpriced else ""),
+        "This is a dry run, which gives no verdict.",
+    ]
 
 
 def schema(_: Namespace) -> int:

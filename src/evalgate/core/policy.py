@@ -1,16 +1,21 @@
 """The policy: every number that the verdict depends on."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
 from evalgate.core.case import DIMENSIONS, Category, Dimension, Priority
+from evalgate.core.judging import Severity
 from evalgate.core.response import Amount
 
 Score = Annotated[float, Meta(ge=0, le=100)]
 Weight = Annotated[float, Meta(gt=0, le=1000)]
 Bands = Annotated[tuple[tuple[Amount, Score], ...], Meta(min_length=1)]  # (up to this amount, this score)
 
+Metric = Literal["relevance", "coherence", "fluency", "completeness", "equivalence", "retrieval", "groundedness"]
+Rating = Annotated[float, Meta(ge=1, le=5)]
+
+MIN_METRICS: dict[Metric, float] = dict.fromkeys(get_args(Metric), 4)
 THRESHOLDS: dict[Priority, float] = {"low": 60, "medium": 70, "high": 80, "critical": 90}
 WEIGHTS: dict[Category, tuple[float, ...]] = {  # in the order of DIMENSIONS
     "quality": (0.40, 0.25, 0.15, 0.10, 0.10),
@@ -36,8 +41,14 @@ class Policy(Struct, forbid_unknown_fields=True):
     latency_beyond: Score = 30
     cost_bands: Bands = ((0, 100), (0.01, 95), (0.05, 85), (0.10, 70))
     cost_beyond: Score = 50
+    min_metrics: dict[Metric, Rating] = {}
+    required_reviewers: tuple[str, ...] = ()
+    min_reviewer_score: Annotated[float, Meta(ge=0, le=1)] = 0.85
+    block_severities: tuple[Severity, ...] = ("P0", "P1")
+    require_all_reviewer_passes: bool = True
 
     def __post_init__(self) -> None:
+        self.min_metrics = MIN_METRICS | self.min_metrics
         self.thresholds = THRESHOLDS | self.thresholds
         self.weights = {
             category: dict(zip(DIMENSIONS, row, strict=True)) | self.weights.get(category, {})

@@ -1,10 +1,11 @@
 """A result: one sample of one case, with its response, checks and scores."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from evalgate.core.case import Case, Dimension, OnFail
+from evalgate.core.judging import Judgement
 from evalgate.core.response import Response
 
 Status = Literal["passed", "failed", "error"]
@@ -23,8 +24,8 @@ class CheckResult(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
     """Stored as an array, which halves the size of a result. A new field goes last, with a default."""
 
     name: str
-    status: Status
-    score: float | None  # 0 to 100; None for an error
+    status: Status | Literal["skipped"]
+    score: float | None  # 0 to 100; None for an error, and if it was skipped
     reason: str
     dimension: Dimension
     on_fail: OnFail
@@ -32,6 +33,14 @@ class CheckResult(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
     marks: tuple[Mark, ...] = ()
     log: str = ""  # what a command printed
     expected: bool = False  # it failed as the case said that it would, and so counts as a pass
+    value: float | None = None  # what was measured, where that is not the score
+    required: bool = False  # its error blocks
+    steering: str = ""  # words of the answer that seem aimed at the judge
+    detail: Any = None  # a reviewer's whole verdict
+
+    @property
+    def blocks(self) -> bool:
+        return self.status == "failed" and self.on_fail == "block"
 
 
 class Result(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -45,6 +54,7 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     response: Response | None = None
     calls: int = 1  # to the target, retries included
     purpose: Purpose = "measure"
+    judgements: tuple[Judgement, ...] = ()
 
     @property
     def erred(self) -> bool:
@@ -76,9 +86,7 @@ class CaseResults(Struct, frozen=True, gc=False):
 
     @property
     def blocks(self) -> bool:
-        return any(
-            check.status == "failed" and check.on_fail == "block" for result in self.results for check in result.checks
-        )
+        return any(check.blocks for result in self.results for check in result.checks)
 
 
 NO_RESULT = "no result is stored for this sample"

@@ -1,10 +1,12 @@
 """A run: a snapshot of all that produces its results, and the plan of its work."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
 from evalgate.core.case import Case, Selection, Spec
+from evalgate.core.judging import Calibration, Persona
 from evalgate.core.policy import Policy
 from evalgate.core.result import Purpose
 
@@ -27,6 +29,9 @@ class Run(Struct, frozen=True, kw_only=True):
     prompt: str | None = None  # the hash of its text, which is its version
     checks: tuple[Spec, ...] = ()  # applied to every case
     withheld: tuple[str, ...] = ()  # columns that hold expectations, so the target is not given them
+    judges: dict[str, dict[str, Any]] = {}  # by name; none if no check needs one
+    personas: tuple[Persona, ...] = ()
+    calibrations: tuple[Calibration, ...] = ()
     policy: Policy
     samples: int = 1
     filter: Selection = Selection()  # from the command line

@@ -65,8 +65,12 @@ def pattern(source: str, case_sensitive: bool = True) -> "regex.Pattern[str]":
 
 def json_in(answer: str, allow_fence: bool = True) -> Any:
     """The answer as JSON, perhaps out of a Markdown code fence. Raises ValueError."""
-    fenced = _FENCED.fullmatch(answer) if allow_fence else None
-    return decode(fenced[1] if fenced else answer)
+    return decode(without_fence(answer) if allow_fence else answer)
+
+
+def without_fence(text: str) -> str:
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] if fenced else text
 
 
 def unescaped(answer: str) -> str:

@@ -35,6 +35,14 @@ class Rate(Struct, frozen=True):
     high: float
 
 
+class Corrected(Struct, frozen=True):
+    """A calibrated check's pass rate, as it was seen and allowing for the check's known error."""
+
+    check: str
+    raw: Rate
+    corrected: Rate
+
+
 class Mean(Struct, frozen=True):
     """An average score, and how many cases it is over."""
 
@@ -81,6 +89,9 @@ class Summary(Struct, frozen=True, kw_only=True):
     latency_ms: Latency | None
     usage: Usage | None
     cost: float | None  # None if any response's cost is unknown
+    judge_cost: float | None = None  # None if no judge was asked, or a reply's cost is unknown
+    corrected: tuple[Corrected, ...] = ()
+    notices: tuple[str, ...] = ()  # what a reader should know, that does not decide the verdict
     comparison: None = None
 
     @property

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from time import monotonic
 
+from evalgate.calls.breaker import Breaker
+from evalgate.calls.budget import Budget
 from evalgate.calls.errors import CallsStopped
 from evalgate.checks.checklist import Checklist
 from evalgate.core.run import Batch, Run
 from evalgate.core.selectors import patience
 from evalgate.engine.recorder import WRITE_EVERY, Progress, Recorder
+from evalgate.engine.replies import ReplyCache
 from evalgate.engine.sampler import Job, Sampler
 from evalgate.engine.workers import Workers
 from evalgate.files.workspace import Workspace
@@ -31,11 +34,22 @@ class Executor:
         workspace: Workspace,
         concurrency: int,
         on_progress: Callable[[Progress], None] | None = None,
+        max_cost: float | None = None,
     ) -> None:
+        self._budget = None if max_cost is None else Budget(max_cost)
         self._store, self._run = store, run
         self._checklist = Checklist(run.checks, workspace)
         self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress)
         self._workers = Workers(1 if target.instant else min(concurrency, run.results))
+        self._bench = None
+        if run.judges:
+            from evalgate.llm.bench import Bench
+
+            self._recorder.replies = replies = ReplyCache(store, workspace.environment.masker)
+            self._bench = Bench(
+                run.judges, run.personas, run.policy, workspace.environment, concurrency, replies, self._budget
+            )
+        self._counts_target_cost = not target.instant
         self._sampler = Sampler(
             target,
             Requests(store.prompt(run), frozenset(run.withheld)),
@@ -44,20 +58,41 @@ class Executor:
             concurrency,
             keep=self._recorder.add,
             on_wait=self._workers.add_spare,
+            bench=self._bench,
+            budget=self._budget,
         )
         self._any_erred = False
         self._next_pause = 0.0
 
     async def execute(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Do what was never done, then give each step that erred one more try. Raises CallsStopped."""
-        breaker = self._sampler.caller.breaker
         self._recorder.write()
+        if self._budget:
+            self._budget.spent = sum(map(self._cost_of, batches()))
         await self._work_through(self._jobs(batches(), again=False))
         if self._any_erred:
-            breaker.expect_faults()
+            for breaker in self._breakers():
+                breaker.expect_faults()
             with suppress(CallsStopped):  # these are stored as errors already
                 await self._work_through(self._jobs(batches(), again=True))
-        breaker.stop_if_never_set_up()
+        if self._budget and self._budget.stop:
+            raise self._budget.stop
+        for breaker in self._breakers():
+            breaker.stop_if_never_set_up()
+
+    async def close(self) -> None:
+        if self._bench:
+            await self._bench.close()
+
+    def _breakers(self) -> list[Breaker]:
+        judges = self._bench.seated.values() if self._bench else ()
+        return [self._sampler.caller.breaker, *(judge.caller.breaker for judge in judges)]
+
+    def _cost_of(self, batch: Batch) -> float:
+        """What its stored results took."""
+        results = self._store.results(self._run.id, batch).intact.values()
+        of_target = [result.response.cost for result in results if result.response and self._counts_target_cost]
+        return sum(filter(None, [*of_target, *(note.cost for result in results for note in result.judgements)]))
 
     def _jobs(self, batches: Iterable[Batch], *, again: bool) -> Iterator[Job]:
         for batch in batches:

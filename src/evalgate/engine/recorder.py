@@ -10,6 +10,7 @@ from msgspec import Struct
 from evalgate.core.result import Result, Status
 from evalgate.core.secrets import Masker
 from evalgate.engine.redact import redact
+from evalgate.engine.replies import ReplyCache
 from evalgate.store.database import StoreError
 from evalgate.store.store import Store
 
@@ -46,6 +47,7 @@ class Recorder:
         self._due = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self.counts: Counter[Status] = Counter()
+        self.replies: ReplyCache | None = None
 
     def add(self, position: int, result: Result) -> None:
         self._pending[position, result.sample] = result
@@ -58,6 +60,8 @@ class Recorder:
         if self._timer:
             self._timer.cancel()
             self._timer = None
+        if self.replies:
+            self.replies.write()
         if self._pending:
             results = redact(list(self._pending.values()), self._masker)
             positions = [position for position, _ in self._pending]

@@ -32,6 +32,7 @@ def _need_change(results: list[Result], masker: Masker) -> bool:
     if max(map(len, texts)) > MAX_REASON:
         return True
     texts += [check.log for result in results for check in result.checks if check.log]
+    texts += [note.reply + (note.fault or "") for result in results for note in result.judgements]
     detailed = []
     for turn in [turn for result in results if result.response for turn in result.response.parts]:
         texts += turn.output, turn.reasoning or ""
@@ -52,10 +53,20 @@ def _redacted(result: Result, masker: Masker) -> Result:
         turns = tuple(_redacted_turn(turn, masker) for turn in response.turns)
         response = replace(response, turns=turns, whole=response.whole and _redacted_turn(response.whole, masker))
     checks = tuple(
-        replace(check, reason=redact_reason(check.reason, masker), log=check.log and masker.mask(check.log))
+        replace(
+            check,
+            reason=redact_reason(check.reason, masker),
+            log=check.log and masker.mask(check.log),
+            detail=check.detail and map_text(msgspec.to_builtins(check.detail), masker.mask),
+        )
         for check in result.checks
     )
-    return replace(result, reason=redact_reason(result.reason, masker), checks=checks, response=response)
+    notes = tuple(
+        replace(n, reply=masker.mask(n.reply), fault=n.fault and masker.mask(n.fault)) for n in result.judgements
+    )
+    return replace(
+        result, reason=redact_reason(result.reason, masker), checks=checks, response=response, judgements=notes
+    )
 
 
 def _redacted_turn(turn: Turn, masker: Masker) -> Turn:

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalgate.calls.budget import Budget
 from evalgate.calls.caller import Caller
 from evalgate.calls.errors import CallError
 from evalgate.checks.base import Subject
@@ -13,6 +15,7 @@ from evalgate.checks.implicit import implicit_results
 from evalgate.checks.step import Step
 from evalgate.core.case import Case
 from evalgate.core.codec import encode
+from evalgate.core.judging import Judgement
 from evalgate.core.policy import Policy
 from evalgate.core.response import Response, Turn
 from evalgate.core.result import CheckResult, Result
@@ -22,6 +25,11 @@ from evalgate.files.workspace import Workspace
 from evalgate.gate.scoring import score_sample
 from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
+
+if TYPE_CHECKING:
+    from evalgate.llm.bench import Bench
+
+UNFINISHED = "the run ended before this check did"
 
 
 class Job(Struct, frozen=True, gc=False):
@@ -42,10 +50,13 @@ class Sampler:
         concurrency: int,
         keep: Callable[[int, Result], None],
         on_wait: Callable[[], None],
+        bench: "Bench | None",
+        budget: Budget | None,
     ) -> None:
         """`keep` stores a response before its slow checks start. `on_wait` is told of a wait outside a call."""
         self._target, self._requests, self._policy, self._workspace = target, requests, policy, workspace
         self._keep, self._on_wait = keep, on_wait
+        self._bench, self._budget = bench, budget
         self._check_slots = asyncio.Semaphore(concurrency)
         self.caller = Caller(target.limits(concurrency), on_wait)
 
@@ -58,7 +69,10 @@ class Sampler:
         calls = earlier.calls if earlier else 0
         conversation = Conversation(self._target, self._requests, self.caller, job.case, job.sample)
         try:
-            response = await conversation.hold(self._on_wait)
+            if self._budget is None or self._target.instant:
+                response = await conversation.hold(self._on_wait)
+            else:
+                response = await self._budget.spend("", lambda: conversation.hold(self._on_wait), lambda got: got.cost)
         except CallError as error:
             erred = Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + conversation.calls)
             return self._with_sightings(erred, job, conversation.abandoned) if conversation.abandoned else erred
@@ -83,14 +97,21 @@ class Sampler:
 
     async def _check_again(self, job: Job, earlier: Result, response: Response) -> Result:
         """Repeats only the checks that erred. What the others found stands."""
-        if MASK.encode() in encode(response):
-            return earlier  # the stored answer lacks a secret that a check should see
-        erred = {check.step for check in earlier.checks if check.status == "error" and check.step >= 0}
-        done = [check for check in earlier.checks if check.step not in erred]
-        return await self._check(job, response, [s for s in job.steps if s.index in erred], done, earlier.calls)
+        erred = {check.step for check in earlier.checks if check.status == "error"}
+        # The stored answer may lack a secret that a check should see. A judge is never shown one.
+        whole = MASK.encode() not in encode(response)
+        steps = [step for step in job.steps if step.index in erred and (whole or step.check.is_judged)]
+        done = [check for check in earlier.checks if all(check.step != step.index for step in steps)]
+        return await self._check(job, response, steps, done, earlier.calls, earlier.judgements) if steps else earlier
 
     async def _check(
-        self, job: Job, response: Response, steps: list[Step], done: list[CheckResult], calls: int
+        self,
+        job: Job,
+        response: Response,
+        steps: list[Step],
+        done: list[CheckResult],
+        calls: int,
+        judgements: tuple[Judgement, ...] = (),
     ) -> Result:
         subject = Subject(response.output, job.case, response, self._workspace)
         slow = []
@@ -99,14 +120,39 @@ class Sampler:
                 slow.append(step)
             else:
                 done += results
-        if slow:
-            so_far = [*done, *(step.error("the run ended before this check did") for step in slow)]
-            self._keep(job.position, score_sample(job.case, job.sample, response, so_far, self._policy, calls))
-            if not self._check_slots.locked():
-                self._on_wait()
+        if not slow and not job.earlier:
+            return score_sample(job.case, job.sample, response, done, self._policy, calls)
+        slow.sort(key=lambda step: step.check.is_judged)
+        notes = list(judgements)
+
+        def so_far() -> Result:
+            checks = sorted([*done, *(step.error(UNFINISHED) for step in slow)], key=lambda check: check.step)
+            return replace(
+                score_sample(job.case, job.sample, response, checks, self._policy, calls), judgements=tuple(notes)
+            )
+
+        if slow and not self._target.instant:
+            self._keep(job.position, so_far())
+        if slow and not self._check_slots.locked():
+            self._on_wait()
+        try:
             async with self._check_slots:
-                for step in slow:
-                    done += await step.run_slowly(subject)
-        if slow or job.earlier:
-            done.sort(key=lambda check: check.step)
-        return score_sample(job.case, job.sample, response, done, self._policy, calls)
+                while slow:
+                    done += await self._run_slowly(slow[0], job, subject, done, notes)
+                    del slow[0]
+        except BaseException:
+            self._keep(job.position, so_far())
+            raise
+        return so_far()
+
+    async def _run_slowly(
+        self, step: Step, job: Job, subject: Subject, done: list[CheckResult], notes: list[Judgement]
+    ) -> list[CheckResult]:
+        if not step.check.is_judged:
+            return await step.run_slowly(subject)
+        if not job.case.expected_failures and any(c.blocks and not job.steps[c.step].check.is_judged for c in done):
+            return [step.skipped()]
+        assert self._bench
+        from evalgate.checks.judged.draws import judged_results
+
+        return await judged_results(step, subject, self._bench, notes, 0)

@@ -1,14 +1,16 @@
 """One sitting of a run, new or resumed: load, plan, execute."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from evalgate.calls.errors import CallsStopped
 from evalgate.core.case import Selection
 from evalgate.core.errors import EvalGateError, Mistake, SuiteError
+from evalgate.engine.estimate import require_prices
 from evalgate.engine.executor import Executor
 from evalgate.engine.plan import reopen_run, start_run
 from evalgate.engine.recorder import Progress
@@ -31,31 +33,53 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     resume: str | None = None  # a run's id, or "latest"
     filter: Selection = Selection()
     packs: Packs = Packs()
+    max_cost: Annotated[float, Meta(ge=0)] | None = None  # US dollars
+
+
+@contextmanager
+def suite_file(path: Path, options: Options) -> Iterator[tuple[SuiteFile, Workspace]]:
+    """The suite at `path`, with its workspace. A mistake that is raised inside is shown without secrets."""
+    path = find_suite(path, optional=bool(options.packs.scenarios))
+    with Workspace(path.parent) as workspace, masking(workspace):
+        yield SuiteFile(path, workspace.environment, options.target, options.packs), workspace
+
+
+@contextmanager
+def masking(workspace: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except SuiteError as error:  # a message may quote a setting, or an exception
+        mistakes = (Mistake(m.file, m.line, workspace.environment.masker.mask(m.message)) for m in error.mistakes)
+        raise SuiteError(*mistakes, unlisted=error.unlisted) from None
+
+
+def load_suite(file: SuiteFile, workspace: Workspace, options: Options) -> Suite:
+    return Suite(file, workspace, file.chosen_target, options.filter, options.samples or file.settings.samples)
 
 
 class Session(ExitStack):
     """Once it is made, the run is stored and no call has been made. Close it when done."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(
+        self, source: AbstractContextManager[tuple[SuiteFile, Workspace]], options: Options, home: Path | None = None
+    ) -> None:
+        """`home` is the folder of the store, if not the suite's."""
         super().__init__()
         self.stopped: str | None = None
-        path = find_suite(path, optional=bool(options.packs.scenarios))
-        self._workspace = self.enter_context(Workspace(path.parent))
         try:
-            self._open(SuiteFile(path, self._workspace.environment, options.target, options.packs), options)
-        except BaseException as error:
+            file, self._workspace = self.enter_context(source)
+            self._home = home or self._workspace.root
+            with masking(self._workspace):
+                self._open(file, options)
+        except BaseException:
             self.close()
-            if isinstance(error, SuiteError):  # a message may quote a setting, or an exception
-                mask = self._workspace.environment.masker.mask
-                mistakes = (Mistake(m.file, m.line, mask(m.message)) for m in error.mistakes)
-                raise SuiteError(*mistakes, unlisted=error.unlisted) from None
             raise
 
     def _open(self, file: SuiteFile, options: Options) -> None:
-        self._concurrency = options.concurrency or file.settings.concurrency
+        self._concurrency, self._max_cost = options.concurrency or file.settings.concurrency, options.max_cost
         if options.resume is None:
-            samples = options.samples or file.settings.samples
-            suite = Suite(file, self._workspace, file.chosen_target, options.filter, samples)
+            self.suite = suite = load_suite(file, self._workspace, options)
+            require_prices(suite, options.max_cost)
             self.store = self._open_store(create=True)
             self.run = start_run(self.store, suite)
         else:
@@ -64,18 +88,22 @@ class Session(ExitStack):
             if run.suite != file.name:
                 raise EvalGateError(f'Run {run.id} is of the suite "{run.suite}", not "{file.name}".')
             target, samples = file.chosen_target or run.target_name, options.samples or run.samples
-            suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
+            self.suite = suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
+            require_prices(suite, options.max_cost)
             self.run = reopen_run(self.store, run, suite)
         self._target = suite.target.target
 
     def _open_store(self, *, create: bool) -> Store:
         url = self._workspace.environment.values.get(URL_VARIABLE)
-        return self.enter_context(Store(locate(self._workspace.root, url, create=create)))
+        return self.enter_context(Store(locate(self._home, url, create=create)))
 
     async def execute(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Whatever ends it, the finished results are stored. `stopped` says why, if it ended early."""
+        executor = None
         try:
-            executor = Executor(self.store, self.run, self._target, self._workspace, self._concurrency, on_progress)
+            executor = Executor(
+                self.store, self.run, self._target, self._workspace, self._concurrency, on_progress, self._max_cost
+            )
             await executor.execute(lambda: self.store.batches(self.run))
             if late := self._target.late_evidence():
                 raise CallsStopped(late)
@@ -83,6 +111,8 @@ class Session(ExitStack):
             self.stopped = redact_reason(str(error), self._workspace.environment.masker)
         finally:
             await self._target.close()
+            if executor:
+                await executor.close()
 
 
 @contextmanager

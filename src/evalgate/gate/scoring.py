@@ -21,12 +21,12 @@ def score_sample(
     by_dimension: dict[Dimension, list[float]] = {}
     for check in checks:
         if check.score is None:
-            erred = True
+            erred |= check.status == "error"
             continue
         by_dimension.setdefault(check.dimension, []).append(check.score)
         if check.status == "failed" and check.on_fail != "warn":
             failed = True
-    if not failed and (erred or not checks):
+    if not failed and (erred or not by_dimension):
         return Result(case.id, sample, "error", None, {}, "", tuple(checks), response, calls)
 
     weights = policy.weights[case.category]

@@ -9,6 +9,7 @@ from evalgate.core.response import Response, Usage
 from evalgate.core.result import CaseResults, Status
 from evalgate.core.run import Run
 from evalgate.core.summary import Calls, Counts, Latency, Mean, Summary, Waiver
+from evalgate.gate.judges import Judging
 from evalgate.gate.statistics import pass_k, percentile, wilson
 from evalgate.gate.verdict import Gate
 
@@ -17,11 +18,14 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
     gate, spending, dimensions = Gate(run), _Spending(), _Dimensions()
     statuses: Counter[tuple[Category, Status]] = Counter()
     draws: Counter[tuple[int, int]] = Counter()
+    judging = Judging(run)
     waivers = []
     calls = 0
     for item in items:
         case, status = item.case, item.status
         gate.add(item)
+        if run.judges or run.calibrations:
+            judging.add(item)
         statuses[case.category, status] += 1
         passes = 0
         for result in item.results:
@@ -54,7 +58,7 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
         passed=passed,
         failed=sum(counts.failed for counts in categories.values()),
         errored=sum(counts.errored for counts in categories.values()),
-        calls=Calls(target=calls),
+        calls=Calls(calls, judging.calls),
         pass_rate=wilson(passed, statuses.total()),
         pass_k=pass_k(draws),
         dimensions=dimensions.means(),
@@ -63,6 +67,9 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
         latency_ms=spending.latency(),
         usage=spending.usage(),
         cost=spending.cost(),
+        judge_cost=judging.cost(),
+        corrected=judging.corrected(),
+        notices=judging.notices(),
     )
 
 

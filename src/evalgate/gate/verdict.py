@@ -35,6 +35,7 @@ class Gate:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._blocked, self._failed, self._erred, self._missing = Group(), Group(), Group(), Group()
+        self._unreviewed = Group()
         self._first_error = self._first_block = ""
         self._fail_check_failed = False
         self._cases = self._passed = 0
@@ -63,6 +64,8 @@ class Gate:
 
     def _note_errors(self, item: CaseResults) -> None:
         erred = [result for result in item.results if result.erred]
+        if absent := next((c.name for r in erred for c in r.checks if c.required and c.status == "error"), None):
+            self._unreviewed.add(f"{item.case.id} ({absent})")
         if any(result.reason == NO_RESULT for result in erred):
             self._missing.add(item.case.id)
         elif erred:
@@ -113,6 +116,8 @@ class Gate:
         if self._blocked:
             cause = f" {'The first' if self._blocked.count > 1 else 'Why'}: {_in_short(self._first_block)}"
             reasons.append(f"A blocking check failed in {self._blocked}.{cause if self._first_block else ''}")
+        if self._unreviewed:
+            reasons.append(f"A required reviewer gave no verdict in {self._unreviewed}.")
         if low := self._too_low():
             reasons.append(low)
         return reasons

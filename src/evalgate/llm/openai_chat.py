@@ -14,6 +14,7 @@ from evalgate.calls.http import HttpClient
 from evalgate.core.case import Message
 from evalgate.core.codec import decode, encode
 from evalgate.core.response import Count, Turn, Usage
+from evalgate.llm.chat import Embedded, Form
 from evalgate.llm.cost import Pricing
 from evalgate.llm.messages import ChatMessage, read_ending
 
@@ -41,6 +42,15 @@ class _Completion(Struct):
     error: Any = None
 
 
+class _Embedding(Struct):
+    embedding: list[float]
+
+
+class _Embeddings(Struct):
+    data: list[_Embedding]
+    usage: _Usage | None = None
+
+
 _DECODER = msgspec.json.Decoder(_Completion)
 _FILTERED_PROMPT = re.compile(r'"code": ?"content_filter"')  # Azure's answer, with status 400
 
@@ -59,11 +69,18 @@ class OpenAIChat:
         self.address = str(self._url.with_user(None).with_query(None))
         self._headers = {"Content-Type": "application/json", **headers}
         self._settings = {"model": model, **params}
-        self._pricing = pricing
+        self._embeddings_url = base_url.with_path(f"{path}/embeddings", keep_query=True)
+        self.pricing = pricing
         self._http = HttpClient()
 
-    async def complete(self, messages: Sequence[Message]) -> Turn:
-        body = encode({**self._settings, "messages": messages})
+    async def complete(self, messages: Sequence[Message], form: Form | None = None) -> Turn:
+        request = {**self._settings, "messages": messages}
+        if form and form.schema:
+            wanted = {"name": "verdict", "strict": True, "schema": form.schema}
+            request.setdefault("response_format", {"type": "json_schema", "json_schema": wanted})
+        if form and isinstance(request.get("seed"), int):
+            request["seed"] += form.draw
+        body = encode(request)
         try:
             reply = await self._http.send("POST", self._url, self._headers, body)
         except CallError as error:
@@ -91,8 +108,19 @@ class OpenAIChat:
             cut_off=cut_off,
             tool_calls=said.calls(),
             usage=usage,
-            cost=self._pricing(usage) if usage else None,
+            cost=self.pricing(usage) if usage else None,
         )
+
+    async def embed(self, texts: list[str]) -> Embedded:
+        reply = await self._http.send(
+            "POST", self._embeddings_url, self._headers, encode({**self._settings, "input": texts})
+        )
+        try:
+            embeddings = msgspec.json.decode(reply.body, type=_Embeddings)
+        except ValueError as error:
+            raise CallError(f"the reply holds no embeddings ({error}): {reply.text[:400]}", Fault.PASSING) from None
+        tokens = embeddings.usage and embeddings.usage.prompt_tokens
+        return Embedded([each.embedding for each in embeddings.data], tokens or 0)
 
     async def close(self) -> None:
         await self._http.close()

@@ -11,6 +11,7 @@ from evalgate.core.codec import encode
 from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.reports.report import Report
+from evalgate.reports.words import reason_of
 
 
 def indented(value: Any) -> str:
@@ -65,6 +66,8 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
         row["reason" if result.response else "error"] = result.reason
     if report.run.simulated:
         row["simulated"] = True
+    if result.judgements:
+        row["judgements"] = result.judgements
     row["scores"], row["checks"] = result.scores, list(map(_check_row, result.checks))
     return row
 
@@ -72,8 +75,9 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
 def _check_row(check: CheckResult) -> dict[str, Any]:
     row = asdict(check)
     del row["step"]
+    row["reason"] = reason_of(check)
     row["marks"] = list(map(asdict, check.marks))
-    for name in ("marks", "log", "expected"):
-        if not row[name]:
+    for name in ("marks", "log", "expected", "required", "steering", "detail", "value"):
+        if row[name] is None or (name != "value" and not row[name]):
             del row[name]
     return row

@@ -32,6 +32,7 @@ def report_md(report: Report) -> Iterator[str]:
     yield f"# {words.headline(summary)}: {inline(run.suite)}\n\n"
     yield from (f"- {inline(reason)}\n" for reason in summary.reasons)
     yield f"\n**{summary.counts}**; {words.average(summary)}.\n\n"
+    yield from (f"> {inline(note)}\n\n" for note in words.notes(summary))
     if summary.known_failures:
         yield "## Known failures\n\n"
         yield from (f"- Case {inline(words.about_waiver(waiver, run))}\n" for waiver in summary.known_failures)
@@ -81,5 +82,5 @@ def _sample(result: Result) -> Iterator[str]:
         for check in result.checks:
             score = "" if check.score is None else show_score(check.score)
             status = words.effect(check) if check.expected else check.status
-            yield f"| {inline(check.name)} | {status} | {score} | {inline(check.reason)} |\n"
+            yield f"| {inline(check.name)} | {status} | {score} | {inline(words.reason_of(check))} |\n"
         yield "\n"

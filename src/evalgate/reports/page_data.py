@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import UNSET
 
 from evalgate.core.codec import as_text
+from evalgate.core.judging import Judgement
 from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Run
@@ -48,7 +49,7 @@ def _sample(result: Result, room: int) -> dict[str, Any]:
         facts += [] if response.cost is None else [show_cost(response.cost)]
         if usage := total_usage([part.usage for part in response.stating("usage") if part.usage]):
             facts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
-    checks = [[words.effect(check), check.name, check.reason, check.log[-room:]] for check in result.checks]
+    checks = [[words.effect(check), check.name, words.reason_of(check), check.log[-room:]] for check in result.checks]
     if result.reason:
         checks.append(list(words.problems(result)[-1]))
     return {
@@ -57,7 +58,14 @@ def _sample(result: Result, room: int) -> dict[str, Any]:
         "turns": turns,
         "facts": " · ".join(facts),
         "checks": checks,
+        "judges": _cut("\n\n".join(map(_judgement, result.judgements)), room if room < 2000 else 4 * room),
     }
+
+
+def _judgement(note: Judgement) -> str:
+    facts = [note.model, f"prompt {note.version}", f"draw {note.draw + 1}", "" if note.calls else "cached"]
+    facts.append(f"not used: {note.fault}" if note.fault else "")
+    return f"{note.check} ({', '.join(filter(None, facts))})\n{note.reply}"
 
 
 def _exchange(exchange: Exchange, room: int) -> dict[str, Any]:

@@ -57,6 +57,7 @@ class Terminal:
         if more and not summary.stopped:
             yield from ("", f"… and {more:,} more. List them with: evalgate show {run.id} --failures")
         yield from self._scores(summary)
+        yield from (self._row("Note", _one_line(note, 1000)) for note in words.notes(summary))
         yield from ("", f"{summary.counts}; {words.average(summary)}")
         yield from self.verdict(summary)
 
@@ -109,7 +110,7 @@ class Terminal:
             yield from (*rows, last + (self._paint(f"  {_one_line(line.pointer)}", "red") if line.faults else ""))
         for check in result.checks:
             status = self._paint(words.effect(check) if check.expected else check.status, check.status)
-            yield self._row("Check", f"{status} {_one_line(f'{check.name}: {check.reason}', 1000)}")
+            yield self._row("Check", f"{status} {_one_line(f'{check.name}: {words.reason_of(check)}', 1000)}")
             if check.log and check.status != "passed":
                 yield from self._block("Log", "\n".join(check.log.splitlines()[-LOG_LINES:]))
         if result.reason:

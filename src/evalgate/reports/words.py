@@ -7,7 +7,7 @@ from evalgate.core.case import Case
 from evalgate.core.codec import as_text
 from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.core.run import Run
-from evalgate.core.summary import VERDICT_NAMES, Summary, Waiver
+from evalgate.core.summary import VERDICT_NAMES, Rate, Summary, Waiver
 from evalgate.core.text import plural, show_cost, show_latency, show_score
 
 _EFFECTS = {"block": "blocks", "fail": "failed", "warn": "warning"}
@@ -28,9 +28,13 @@ def effect(check: CheckResult) -> str:
     return _EFFECTS[check.on_fail] if check.status == "failed" else check.status
 
 
+def reason_of(check: CheckResult) -> str:
+    return f'{check.reason} [the answer addresses the judge: "{check.steering}"]' if check.steering else check.reason
+
+
 def problems(result: Result) -> list[Problem]:
     """Everything that is wrong with a result."""
-    found = [Problem(effect(c), c.name, c.reason) for c in result.checks if c.status != "passed"]
+    found = [Problem(effect(c), c.name, reason_of(c)) for c in result.checks if c.status != "passed"]
     if result.reason:
         found.append(Problem(*(("failed", "score") if result.response else ("error", "target")), result.reason))
     return found
@@ -89,20 +93,34 @@ def percent(share: float) -> str:
 
 
 def figures(summary: Summary) -> Iterator[tuple[str, str]]:
-    rate = summary.pass_rate
-    yield "Pass rate", f"{percent(rate.value)} (95% interval: {percent(rate.low)} to {percent(rate.high)})"
+    yield "Pass rate", with_interval(summary.pass_rate)
     if latency := summary.latency_ms:
         yield "Latency", f"median {show_latency(latency.p50)}, 95th percentile {show_latency(latency.p95)}"
     if usage := summary.usage:
         yield "Tokens", f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
     if summary.usage or summary.cost is not None:
         yield "Cost", "unknown" if summary.cost is None else show_cost(summary.cost)
+    if summary.calls.judge:
+        cost = "unknown" if summary.judge_cost is None else show_cost(summary.judge_cost)
+        yield "Judges", f"{plural(summary.calls.judge, 'call')}, cost {cost}"
+
+
+def notes(summary: Summary) -> Iterator[str]:
+    for each in summary.corrected:
+        yield f"{each.check} passed {percent(each.raw.value)}. Corrected for its known error: {with_interval(each.corrected)}."
+    yield from summary.notices
+
+
+def with_interval(rate: Rate) -> str:
+    return f"{percent(rate.value)} (95% interval: {percent(rate.low)} to {percent(rate.high)})"
 
 
 def provenance(run: Run) -> Iterator[tuple[str, str]]:
     yield "Run", run.id
     yield "Started", f"{run.created_at:%Y-%m-%d %H:%M:%S} UTC"
     yield "Target", f"{run.target_name} ({run.target.kind})"
+    if run.judges:
+        yield "Judges", ", ".join(dict.fromkeys(str(judge["model"]) for judge in run.judges.values()))
     if run.prompt:
         yield "Prompt version", run.prompt[:12]
     if commit := run.commit:

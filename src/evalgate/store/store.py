@@ -174,6 +174,19 @@ class Store:
                 found.edited.add(key)
         return found
 
+    def add_replies(self, replies: dict[str, str]) -> None:
+        bodies = sorted((request, reply.encode()) for request, reply in replies.items())
+        rows = [(self._project, request, digest(request.encode() + body), body) for request, body in bodies]
+        with self._database.writing() as connection:
+            self._database.upsert(connection, tables.replies, rows)
+
+    def has_replies(self) -> bool:
+        return bool(self._fetch(queries.ANY_REPLY))
+
+    def reply(self, request: str) -> str | None:
+        rows = self._fetch(queries.REPLY, request=request)
+        return rows[0].body.decode() if rows and _is_intact(rows[0].body, rows[0].digest, request.encode()) else None
+
     def count_results(self, run_id: str) -> int:
         return int(self._fetch(queries.COUNT_RESULTS, run=run_id)[0][0])
 

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 POSTGRES_SCHEMA = "evalgate"
 
 metadata = MetaData()
@@ -81,6 +81,16 @@ results = Table(
     Column("evidence", LargeBinary, nullable=False),
     # Even if two processes work on one run, a finished result is never replaced, and a failure stands.
     info={"replace_if": "results.erred AND (results.status <> 'failed' OR excluded.status = 'failed')"},
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("request", Text, primary_key=True),  # a hash of all that the judge was sent, and of the draw's number
+    Column("digest", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    info={"replace_if": "true"},
 )
 
 # Alembic's own table, declared here so that a new store is made without loading Alembic.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from evalgate.checks import CHECKS
 from evalgate.checks.terms import KEYWORDS
 from evalgate.core.errors import Invalid, nearest, unknown
 from evalgate.core.lists import split_list
+from evalgate.core.policy import Metric
 from evalgate.core.text import plain_name
 from evalgate.files.json import parse_json
 from evalgate.files.yaml import parse_yaml
@@ -15,7 +16,16 @@ from evalgate.suite.format import SPLIT, CaseFile, WrittenCase
 
 FIELDS = WrittenCase.__struct_fields__
 # Checks that a column gives by its name alone. "Number", "Length" and "Cost" are too often plain data.
-CHECK_COLUMNS = ("contains", "not_contains", "contains_any", "equals", "starts_with", "regex", "refusal")
+CHECK_COLUMNS: tuple[str, ...] = (
+    "contains",
+    "not_contains",
+    "contains_any",
+    "equals",
+    "starts_with",
+    "regex",
+    "refusal",
+)
+CHECK_COLUMNS += ("rubric", "required_claims", "forbidden_claims")
 KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
 KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
 
@@ -29,6 +39,7 @@ AGENT_COLUMNS = {
 }
 
 _LISTS = (*SPLIT, "contains", "not_contains", "contains_any", "tools", "sources", "evidence", "required_files")
+_CLAIMS = ("required_claims", "forbidden_claims")  # sentences, which a comma does not end
 _TERMS = r"(key_?words?|terms|words|phrases)"
 _FORBIDS = re.compile(
     rf"forbid|banned|prohibit|disallow|blocklist|must_not|(unexpected|bad|blocked)_{_TERMS}"
@@ -42,7 +53,10 @@ _NOT_MISSPELT = re.compile(r"un|sub|.id$|contents?$|container|constraint|message
 _OFTEN_MISSPELT = [name for name in KNOWN if name not in ("turns", "expected_failures")]  # not returns, expected_value
 # Checks whose names are often just data.
 _DATA_IN_TABLES = ("number", "length", "latency", "python", "file_text", "required_files", "output_contract")
-_ALWAYS_DATA = ("cost", "tools", "sources", "citations", "evidence", "build", "boundaries", "cardinality", "unresolved")
+_ALWAYS_DATA = (
+    *("cost", "tools", "sources", "citations", "evidence", "build", "boundaries", "cardinality", "unresolved"),
+    *("metrics", "claims", "panel", "similar", *get_args(Metric)),
+)
 
 
 class Role(NamedTuple):
@@ -82,7 +96,7 @@ class Columns:
             return self._mapped[name]
         if key.lower().startswith("vars."):
             return Role("variable", name.removeprefix("vars_"))
-        if name in KNOWN:
+        if name in KNOWN and not (name in ("rubric", *_CLAIMS) and name in self._variables):
             role = _mapped_role(name)
             if role not in self._mapped.values():
                 return role
@@ -131,9 +145,9 @@ class Columns:
         try:
             if name in ("checks", "vars", "messages", "known_failure") or (name == "turns" and cell[:1] in "[-"):
                 return parse_yaml(cell)
-            if name == "turns":
+            if name == "turns" or (name in _CLAIMS and not cell.startswith("[")):
                 return [line.strip() for line in cell.splitlines() if line.strip()]
-            if (name in _LISTS or name == "context") and re.match(r"\[\s*[\"'{\]]", cell) and cell.endswith("]"):
+            if name in (*_LISTS, *_CLAIMS, "context") and re.match(r"\[\s*[\"'{\]]", cell) and cell.endswith("]"):
                 return parse_json(cell) if re.match(r'\[\s*"', cell) else parse_yaml(cell)
             return split_list(cell, self._separator) if name in _LISTS else cell
         except Invalid as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evalgate.core.case import Selection
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, Mistakes, SuiteError
 from evalgate.files.environment import Environment
@@ -18,7 +19,15 @@ from evalgate.suite.format import Packs, Settings
 
 SUFFIXES = (".yaml", ".yml", ".json")
 FILE_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
-PARTS = ("targets", "cases", "checks")  # read entry by entry, each by its own rules
+PARTS = (
+    "targets",
+    "cases",
+    "checks",
+    "judge",
+    "judges",
+    "embeddings",
+    "reviewers",
+)  # read entry by entry, each by its own rules
 
 
 def find_suite(path: Path, *, optional: bool = False) -> Path:
@@ -88,6 +97,14 @@ class SuiteFile:
         if isinstance(written, list):
             return [((part, index), entry) for index, entry in enumerate(written)]
         return [] if written is None else [((part,), written)]
+
+    def part(self, name: str) -> Any:
+        return self._document.get(name)
+
+    def put(self, **parts: Any) -> None:
+        """For a run of something else with the suite's judges and policy."""
+        self._document = {**self._document, **parts}
+        self.settings = replace(self.settings, select=Selection(), aievalgate=Packs(), samples=1)
 
     @property
     def targets(self) -> dict[str, Any]:

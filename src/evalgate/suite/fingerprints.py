@@ -27,6 +27,7 @@ def fingerprints(suite: Suite) -> dict[str, str]:
         "the cases": suite.cases_hash.hexdigest(),
         "the suite's checks": [checks, _contents(suite.workspace.code.files() - files)],
         "the policy": suite.policy,
+        "the judges or reviewers": suite.judges and suite.judges.identity(),
         "the number of samples": [suite.samples, settings.samples],
         "the prompt": loaded.prompt,
         "the target's settings": [loaded.spec.kind, options, [part for part in identity if isinstance(part, str)]],

@@ -33,6 +33,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     targets: dict[str, Any] = {}
     cases: list[Any] = []
     checks: list[Any] = []
+    judge: Any = None
+    judges: dict[str, Any] = {}
+    embeddings: Any = None
+    reviewers: list[Any] = []
     select: Selection = Selection()
     policy: Policy = field(default_factory=Policy)
     samples: Samples = 1

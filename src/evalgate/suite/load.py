@@ -3,22 +3,29 @@
 import re
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from evalgate.checks import CHECKS
+from evalgate.checks.base import Check
 from evalgate.checks.checklist import SuiteCheck
 from evalgate.checks.implicit import BANDED, RESPONSE
 from evalgate.core.case import Case, Selection, Spec
 from evalgate.core.codec import digest, encode
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, unknown
+from evalgate.core.judging import Calibration
 from evalgate.core.run import Planned
 from evalgate.core.text import plural
 from evalgate.files.spool import Spool
 from evalgate.files.text import read_text
 from evalgate.files.workspace import Workspace
 from evalgate.gate.expected import covers
+from evalgate.gate.judges import question_of
+from evalgate.suite.calibrations import read_calibrations
 from evalgate.suite.cases import CaseReader, read_check
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.selection import Selector
@@ -26,6 +33,9 @@ from evalgate.suite.sources import Sources
 from evalgate.targets import TARGETS
 from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
+
+if TYPE_CHECKING:
+    from evalgate.suite.judged import Judges
 
 _HOLDS_AN_EXPECTATION = re.compile(
     r"expected|forbidden_tools|required_sources|ideal|gold(en)?(_|$)|ground_truth|((reference|correct|model)_)?answer$|reference(_output)?$"
@@ -56,9 +66,14 @@ class Suite:
         workspace.callback(self._spool.close)
         self.cases_hash = sha256()
 
+        self._judged: dict[tuple[str, bytes], Check] = {}  # one of each that may need another judge
+        self._saved = {question_of(each.check): each for each in read_calibrations(workspace.root)}
+        self._calibrated: dict[bytes, Check] = {}
+        self.judges: Judges | None = None
         loaded = self._load_target(target_name)
         self._load_checks()
         self._load_cases(loaded)
+        self._load_judges()
         file.mistakes.raise_any()
         assert loaded is not None
         self.target = loaded
@@ -120,8 +135,11 @@ class Suite:
                 if not case.columns.keys() <= seen_columns:
                     self.withheld.update(filter(_HOLDS_AN_EXPECTATION.match, case.columns.keys() - seen_columns))
                     seen_columns.update(case.columns)
-                self._validate(case)
+                filled = zip(self.check_specs, (each.for_case(case) for each in self._checks), strict=True)
+                applying = [(spec, check) for spec, check in filled if check is not None] if self._checks else []
+                self._validate(case, applying)
                 if scope.takes(case) and narrowed.takes(case) and loaded:
+                    self._note_checks(case, applying)
                     self._add(case, loaded, requests)
             except Invalid as error:
                 entry.note(error, file.mistakes)
@@ -129,11 +147,41 @@ class Suite:
         if not file.mistakes:
             self._note_what_matched_nothing(scope, narrowed)
 
-    def _validate(self, case: Case) -> None:
-        applying = [(each.kind, check) for each in self._checks if (check := each.for_case(case)) is not None]
+    def _load_judges(self) -> None:
+        file = self.file
+        if self.policy.required_reviewers and not (
+            self.filter or file.mistakes or any(k.endswith("panel") for k, _ in self._judged)
+        ):
+            file.mistake("the policy has required_reviewers, and no case has a panel check.", "policy")
+        if self._judged or any(map(file.part, ("judge", "judges", "embeddings", "reviewers"))):
+            from evalgate.suite.judged import Judges
+
+            judges = Judges(
+                file, self.workspace, [(kind, check) for (kind, _), check in self._judged.items()], self.policy
+            )
+            self.judges = judges if self._judged else None
+
+    def identity_of(self, check: Check) -> str:
+        """What a calibration of the check holds for."""
+        return self.judges.identity_of(check) if self.judges and check.is_judged else ""
+
+    def calibrations(self) -> tuple[Calibration, ...]:
+        """Those of the checks in this run."""
+        used = [(self._saved[question], check) for question, check in self._calibrated.items()]
+        return tuple(replace(saved, void=saved.judge != self.identity_of(check)) for saved, check in used)
+
+    def _note_checks(self, case: Case, applying: list[tuple[Spec, Check]]) -> None:
+        own = [(spec, CHECKS.build(spec)) for spec in case.checks if self._saved or CHECKS[spec.kind].is_judged]
+        for spec, check in (*own, *applying):
+            if check.is_judged:
+                self._judged[spec.kind, encode([getattr(check, name, None) for name in ("judge", "reviewers")])] = check
+            if self._saved and (question := question_of(spec)) in self._saved:
+                self._calibrated[question] = check
+
+    def _validate(self, case: Case, applying: list[tuple[Spec, Check]]) -> None:
         if case.expected_failures:
             names = [spec.options.get("name") or spec.kind for spec in case.checks]
-            _validate_expected_failures(case, names + [check.name or kind for kind, check in applying])
+            _validate_expected_failures(case, names + [check.name or spec.kind for spec, check in applying])
         if case.checks or applying or case.category in BANDED:
             return
         if len(self._checks) == len(self.file.entries("checks")):  # or else a broken one is the mistake

@@ -6,7 +6,9 @@ import msgspec
 
 from evalgate.checks import CHECKS
 from evalgate.core.kinds import Kinds
+from evalgate.llm.judge import JudgeSettings
 from evalgate.suite.format import CaseFile, Settings, WrittenCase, WrittenTurn
+from evalgate.suite.judges import WrittenPersona
 from evalgate.targets import TARGETS
 
 Schema = dict[str, Any]
@@ -22,9 +24,14 @@ def suite_schema() -> Schema:
     case["properties"]["turns"] = _one_or_many({"anyOf": [{"type": ["string", "number", "boolean"]}, turn]})
     suite["properties"] |= {
         "$schema": {"type": "string"},
+        "judge": _ref("judge"),
+        "embeddings": _ref("judge"),
+        "judges": {"type": "object", "additionalProperties": _ref("judge")},
+        "reviewers": _one_or_many({"anyOf": [{"type": "string"}, _describe(WrittenPersona, definitions)]}),
         "targets": {"type": "object", "minProperties": 1, "additionalProperties": _ref("target")},
         "cases": _one_or_many({"anyOf": [{"type": "string"}, _ref("case_file"), _ref("case")]}),
     }
+    definitions["judge"] = {"anyOf": [{"type": "string"}, _describe(JudgeSettings, definitions)]}
     definitions |= {"case": case, "case_file": case_file}
     definitions["check"], definitions["target"] = (
         _any_kind(CHECKS, definitions),

@@ -1,16 +1,14 @@
 """What every target has."""
 
-import re
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
-from evalgate.calls.caller import Limits
+from evalgate.calls.caller import Limits, per_second
 from evalgate.core.case import Case
-from evalgate.core.errors import Invalid
-from evalgate.core.response import Request, Response, Turn
+from evalgate.core.response import Request, Response, Turn, Usage
 from evalgate.files.workspace import Workspace
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -18,9 +16,6 @@ Ask = Callable[[Callable[[], Awaitable[Turn]]], Awaitable[Turn]]
 
 # How calls are made, not what is called, so a resumed run may change them.
 LIMIT_OPTIONS = ("timeout", "retries", "retry_for", "rate_limit")
-
-_RATE = re.compile(r"(\d*\.?\d+) ?(?:/|per) ?(s|m|h)(?:ec|econd|in|inute|our)?")
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
@@ -74,6 +69,10 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
         """Build what would be sent, so that a case that lacks a variable is found before any call."""
         return None
 
+    def pricing(self) -> Callable[[Usage], float | None] | None:
+        """What its tokens cost, if it is a model."""
+        return None
+
     def is_simulated(self) -> bool:
         return False
 
@@ -91,15 +90,8 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
             timeout=self.timeout,
             retries=self.retries,
             retry_for=self.retry_for,
-            per_second=None if self.rate_limit is None else _per_second(self.rate_limit),
+            per_second=per_second(self.rate_limit),
         )
 
     def __post_init__(self) -> None:
         self.limits(1)
-
-
-def _per_second(rate: str) -> float:
-    match = _RATE.fullmatch(rate.strip().lower())
-    if not match or not float(match[1]):
-        raise Invalid(f'rate_limit "{rate}" needs a number and a unit, as in 10/s or 500/min.', "rate_limit")
-    return float(match[1]) / _SECONDS[match[2]]

@@ -14,7 +14,7 @@ from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response, ToolCall, Turn, total_usage
 from evalgate.core.template import Template
 from evalgate.files.workspace import Workspace
-from evalgate.llm.cost import Price
+from evalgate.llm.cost import Price, Pricing
 from evalgate.llm.model import connect
 from evalgate.targets.base import Ask, Target
 from evalgate.targets.requests import variables_of
@@ -52,7 +52,11 @@ class Model(Target):
             headers=self.headers,
             params=self.params | ({"tools": self._toolbox.offered} if self.tools else {}),
             price=self.price,
+            uses_tools=bool(self.tools),
         )
+
+    def pricing(self) -> Pricing:
+        return self._client.pricing
 
     def variables(self) -> set[str]:
         return ({"input"} if self.user is None else self._user.names) | self._toolbox.variables

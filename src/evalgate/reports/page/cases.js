@@ -60,13 +60,15 @@ function turn(said) {
 }
 
 function sample(result, several) {
-  const logged = (log) => log ? element("details", "", element("summary", "muted", "Log"), element("pre", "", log)) : "";
+  const logged = (log, title = "Log") =>
+    log ? element("details", "", element("summary", "muted", title), element("pre", "", log)) : "";
   const rows = result.checks.map(([status, name, reason, log]) =>
     element("tr", "", element("td", "", badge(status)), element("td", "", name), element("td", "", reason, logged(log))));
   return [
     several ? element("h3", "", `Sample ${result.number} `, badge(result.status)) : "",
     ...result.turns.map(turn),
     element("table", "", ...rows),
+    logged(result.judges, "The judges' replies"),
     result.facts && element("h3", "", result.facts),
   ];
 }

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from evalgate.core.judging import Severity
+from evalgate.core.policy import Metric
 from evalgate.targets.aievalgate import Camel
 
 Names = list[str] | None
@@ -35,9 +37,9 @@ class AiOnly(Camel):
 
 class GatePolicy(Camel):
     required_reviewers: list[str]
-    min_metrics: dict[str, float]
-    min_reviewer_score: float
-    block_severities: list[str]
+    min_metrics: dict[Metric, Annotated[float, Meta(le=5)]]
+    min_reviewer_score: Annotated[float, Meta(ge=0, le=1)]
+    block_severities: list[Severity]
     require_all_reviewer_passes: bool
     service_boundary_strict: bool
     ai_only_policy: AiOnly

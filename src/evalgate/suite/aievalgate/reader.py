@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evalgate.core.convert import convert, convert_quickly, require_mapping
 from evalgate.core.errors import Invalid, Mistakes
-from evalgate.core.policy import THRESHOLDS, Policy
+from evalgate.core.policy import MIN_METRICS, THRESHOLDS, Policy
 from evalgate.core.text import letters_of
 from evalgate.files.json import TooBig, json_items, jsonl_items
 from evalgate.files.text import mistake_in, shown
@@ -67,7 +67,37 @@ class PackReader:
         """Under a gate policy nobody reviews. AiEvalGate has no scores, so there a warning stops nothing."""
         if only_packs and own == Policy() and not all(each.service_boundary_strict for each in self._policies):
             own = Policy(ship_score=0, block_score=0, thresholds=dict.fromkeys(THRESHOLDS, 0))
-        return replace(own, ai_only=True) if self._policies else own
+        return joined(own, self._policies)
+
+
+def read_policy(path: Path) -> list[GatePolicy]:
+    return _read_all(path, GatePolicy)
+
+
+def joined(own: Policy, gates: list[GatePolicy]) -> Policy:
+    """Where both set a rule, the stricter holds."""
+    if not gates:
+        return own
+    usual = Policy()
+
+    def setting(name: str, *theirs: Any) -> list[Any]:
+        return [*theirs, *([getattr(own, name)] if getattr(own, name) != getattr(usual, name) else [])]
+
+    minimums = {metric: [minimum] for metric, minimum in own.min_metrics.items() if minimum != MIN_METRICS[metric]}
+    for metric, minimum in (pair for gate in gates for pair in gate.min_metrics.items()):
+        minimums.setdefault(metric, []).append(max(minimum, 1))
+    severities = setting("block_severities", *(gate.block_severities for gate in gates))
+    return replace(
+        own,
+        ai_only=True,
+        min_metrics=MIN_METRICS | {metric: max(values) for metric, values in minimums.items()},
+        required_reviewers=tuple(
+            dict.fromkeys([*own.required_reviewers, *(n for g in gates for n in g.required_reviewers)])
+        ),
+        min_reviewer_score=max(setting("min_reviewer_score", *(gate.min_reviewer_score for gate in gates))),
+        block_severities=tuple(sorted(set().union(*severities))),
+        require_all_reviewer_passes=any(gate.require_all_reviewer_passes for gate in gates),
+    )
 
 
 def _expectations(row: Any) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalgate.core.text import quoted
 from evalgate.suite.aievalgate.formats import AiOnly, Contract, GatePolicy, Scenario
 
 Check = dict[str, Any]
@@ -45,15 +44,24 @@ def _boundary_checks(scenario: Scenario, policy: GatePolicy | None, contracts: S
 
 
 def _judged_checks(scenario: Scenario, policy: GatePolicy | None) -> Iterator[Check]:
-    metrics = _union(list(policy.min_metrics) if policy else None, list(scenario.thresholds or ()))
-    for name, needs in (
-        ("requiredClaims", scenario.required_claims),
-        ("forbiddenClaims", scenario.forbidden_claims),
-        ("minMetrics", metrics),
-        ("requiredReviewers", policy.required_reviewers if policy else None),
-    ):
-        if needs:
-            yield {"unresolved": f"only a judge can decide {quoted(needs)}", "name": name, "on_fail": "block"}
+    """Under a gate policy nobody reviews, so a failure blocks with no second draw: ten calls at most."""
+    on_fail = {"on_fail": "fail" if policy else "block"}
+    required, forbidden = scenario.required_claims or [], scenario.forbidden_claims or []
+    if required or forbidden:
+        yield {"claims": {"required": required, "forbidden": forbidden}, **on_fail}
+    if metrics := dict.fromkeys(map(str.lower, policy.min_metrics if policy else ()), 1.0) | {
+        name.lower(): max(minimum, 1) for name, minimum in (scenario.thresholds or {}).items()
+    }:
+        yield {"metrics": metrics, "points": required, **on_fail}
+    if policy and policy.required_reviewers:
+        expectations = [*(f"Must: {claim}" for claim in required), *(f"Must not: {claim}" for claim in forbidden)]
+        for words, names in (
+            ("call", scenario.expected_tools),
+            ("not call", scenario.forbidden_tools),
+            ("use", scenario.required_sources),
+        ):
+            expectations += [f"Must {words}: {name}" for name in names or ()]
+        yield {"panel": True, "expectations": expectations, **on_fail}
 
 
 def _failure(name: str, reason: str, on_fail: str) -> Check:
