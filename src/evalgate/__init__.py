@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from evalgate.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from evalgate.api import RunStopped, arun, load_report, run, write_reports
+    from evalgate.api import arun, dry_run, load_report, run, write_reports
     from evalgate.calls.errors import CallError
     from evalgate.checks.base import CannotCheck, Check, Grade, Subject
     from evalgate.core.errors import EvalGateError, Invalid
     from evalgate.core.response import Request, Response
+    from evalgate.engine.finish import RunStopped
     from evalgate.reports.report import Report
     from evalgate.targets.base import Target
 
@@ -29,13 +30,14 @@ __all__ = [
     "Target",
     "__version__",
     "arun",
+    "dry_run",
     "load_report",
     "run",
     "write_reports",
 ]
 
 # Lightest first. Each is imported on first use, so that `evalgate --help` loads none of them.
-_HOMES = ("core.errors", "core.response", "calls.errors", "checks.base", "targets.base", "api")
+_HOMES = ("core.errors", "core.response", "calls.errors", "checks.base", "targets.base", "engine.finish", "api")
 
 if not TYPE_CHECKING:
 

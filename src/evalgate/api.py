@@ -1,25 +1,20 @@
 """EvalGate from Python. The command line calls these same functions."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid
-from evalgate.core.result import CaseResults
-from evalgate.core.run import Run
 from evalgate.engine.estimate import Estimate, estimate
-from evalgate.engine.evidence import read_cases
-from evalgate.engine.loop import run_to_end
+from evalgate.engine.finish import Publish, conclude, finish, report_of, unless_stopped
 from evalgate.engine.recorder import Progress
 from evalgate.engine.session import Options, Session, load_suite, open_store, suite_file
-from evalgate.gate.summarize import summarize
-from evalgate.reports.report import Highlights, Report
-from evalgate.store.database import StoreError
-from evalgate.store.store import LATEST, Store
+from evalgate.reports.report import Report
+from evalgate.store.store import LATEST
 
-INTERRUPTED = "it was interrupted."
 NO_FOLDER = "The per-case and CSV files need a folder: add --out."
 
 
@@ -42,38 +37,13 @@ class RunOptions(TypedDict, total=False):
     on_progress: Callable[[Progress], None] | None
 
 
-class RunStopped(EvalGateError):
-    """The run ended early, as on a wrong key. `report` has what it finished, and it can be resumed."""
-
-    def __init__(self, report: Report) -> None:
-        super().__init__(f"Run {report.run.id} stopped early: {report.summary.stopped}")
-        self.report = report
-
-
-class RunInterrupted(KeyboardInterrupt):
-    """Ctrl-C ended the run. `report` has what it finished, and it can be resumed."""
-
-    def __init__(self, report: Report) -> None:
-        super().__init__(f"Run {report.run.id} can be resumed.")
-        self.report = report
-
-
 def run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:
     """Gate the suite at `path`, a suite file or its folder. It works in a notebook too.
 
     A verdict of Block or Needs Review is returned. EvalGateError is raised when the suite could not run.
     """
     with _start(path, options) as session:
-        return finish(session, options)
-
-
-def finish(session: Session, options: RunOptions) -> Report:
-    try:
-        run_to_end(session.execute(options.get("on_progress")))
-    except KeyboardInterrupt:
-        session.stopped = INTERRUPTED
-        raise RunInterrupted(_conclude(session, options)) from None
-    return _unless_stopped(_conclude(session, options))
+        return finish(session, options.get("on_progress"), _publisher(options))
 
 
 def dry_run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Estimate:
@@ -87,7 +57,7 @@ async def arun(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:
     """`run`, on the caller's event loop. If it is cancelled, the run can be resumed."""
     with await asyncio.to_thread(_start, path, options) as session:
         await session.execute(options.get("on_progress"))
-        return _unless_stopped(await asyncio.to_thread(_conclude, session, options))
+        return unless_stopped(await asyncio.to_thread(conclude, session, _publisher(options)))
 
 
 def load_report(run: str = LATEST, path: str | Path = ".") -> Report:
@@ -95,7 +65,7 @@ def load_report(run: str = LATEST, path: str | Path = ".") -> Report:
     with open_store(Path(path)) as (store, suite):
         stored = store.run(run, suite)
         stopped = stored.summary.stopped if stored.summary else "it is still going, or was killed."
-        return _report(store, stored.run, stopped)
+        return report_of(store, stored.run, stopped)
 
 
 def write_reports(report: Report, folder: str | Path, *, per_case: bool = False, csv: bool = False) -> None:
@@ -143,31 +113,7 @@ def _located(given: Any) -> list[str]:
     return list(map(str, paths))
 
 
-def _conclude(session: Session, options: RunOptions) -> Report:
-    report = _report(session.store, session.run, session.stopped)
-    try:
-        session.store.set_summary(session.run.id, report.summary)
-    except StoreError:
-        if not session.stopped:  # or else that is why it stopped, and the report says so
-            raise
-    if (out := options.get("out")) is not None:
-        write_reports(report, out, per_case=options.get("per_case", False), csv=options.get("csv", False))
-    return report
-
-
-def _report(store: Store, run: Run, stopped: str | None) -> Report:
-    url = store.url
-
-    def cases() -> Iterator[CaseResults]:
-        with Store(url) as reopened:
-            yield from read_cases(reopened, run)
-
-    highlights = Highlights(run)
-    summary = summarize(run, highlights.watch(read_cases(store, run)), stopped)
-    return Report(run, summary, store.prompt(run), highlights, cases)
-
-
-def _unless_stopped(report: Report) -> Report:
-    if report.summary.stopped:
-        raise RunStopped(report)
-    return report
+def _publisher(options: RunOptions) -> Publish:
+    if (out := options.get("out")) is None:
+        return None
+    return partial(write_reports, folder=out, per_case=options.get("per_case", False), csv=options.get("csv", False))

@@ -52,6 +52,7 @@ CHECKS = Kinds(
         "content_safety": "evalgate.checks.judged.content_safety:ContentSafety",
         "similar": "evalgate.checks.judged.similar:Similar",
         "panel": "evalgate.checks.judged.panel:Panel",
+        "diff_panel": "evalgate.checks.judged.diff_panel:DiffPanel",
         "unresolved": "evalgate.checks.unresolved:Unresolved",
         "python": "evalgate.checks.python:Python",
     },

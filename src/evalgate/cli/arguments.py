@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from evalgate.cli import run, stored
+from evalgate.cli import judging, run, stored
 from evalgate.core.version import VERSION
 
 
@@ -21,11 +21,13 @@ def build_parser() -> ArgumentParser:
         for declare in declarations:
             declare(command)
 
-    add(run.run, _path, _running, _spending, _trying, _filters, _packs, _files, _json)
+    add(run.run, _path, _running, _at_once, _spending, _trying, _filters, _packs, _files, _json)
     add(stored.runs, _path, _listing, _json)
     add(stored.show, _run, _path, _showing, _json)
     add(stored.report, _run, _path, _files)
     add(stored.verify, _run, _path, _json)
+    add(judging.calibrate, _calibrating, _at_once, _spending, _json)
+    add(judging.review, _path, _reviewing, _at_once, _spending, _json)
     add(run.schema)
     return parser
 
@@ -48,10 +50,53 @@ def _run(parser: ArgumentParser) -> None:
 def _running(parser: ArgumentParser) -> None:
     parser.add_argument("--target", metavar="NAME", help="by default, the suite's first")
     parser.add_argument("--samples", metavar="K", type=_count, help="samples of each case")
-    parser.add_argument("--concurrency", metavar="N", type=_count, help="calls at once")
     parser.add_argument(
         "--resume", metavar="RUN", nargs="?", const="latest", help="finish a run; by default, the latest"
     )
+
+
+def _at_once(parser: ArgumentParser) -> None:
+    parser.add_argument("--concurrency", metavar="N", type=_count, help="calls at once")
+
+
+def _calibrating(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", type=Path, help="rows with an input, an output and a label")
+    add("--check", metavar="CHECK", help="the name of a suite-wide check, or a check in YAML")
+    add("--verdicts", metavar="COLUMN", help="take the check's verdicts from this column, and run nothing")
+    add("--label", metavar="COLUMN", default="label", help="says whether the check should pass; by default, label")
+    add(
+        "--pass",
+        dest="passing",
+        metavar="VALUE",
+        action="append",
+        default=[],
+        help="a label that means pass; can be repeated",
+    )
+    add(
+        "--column",
+        dest="columns",
+        metavar="OURS=THEIRS",
+        type=_pair,
+        action="append",
+        default=[],
+        help="as in output=reply",
+    )
+    add("--suite", metavar="PATH", type=Path, default=Path(), help="whose judge to use, and to save the result beside")
+
+
+def _reviewing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base", metavar="REF", help="the branch that the change is for; by default, the main one")
+    add(
+        "--reviewer",
+        dest="reviewers",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="beside any required ones; can be repeated",
+    )
+    add("--out", metavar="DIR", type=Path, default=Path(), help="where ai-review.json goes; by default, here")
 
 
 def _spending(parser: ArgumentParser) -> None:
@@ -101,3 +146,10 @@ def _count(word: str) -> int:
     if not word.isdecimal() or int(word) < 1:
         raise ArgumentTypeError(f'"{word}" is not a whole number above 0')
     return int(word)
+
+
+def _pair(word: str) -> tuple[str, str]:
+    ours, sign, theirs = word.partition("=")
+    if not (ours and sign and theirs):
+        raise ArgumentTypeError(f'"{word}" is not like output=reply')
+    return ours, theirs

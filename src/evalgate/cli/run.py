@@ -22,6 +22,7 @@ def run(arguments: Namespace) -> int:
     Exit codes: 0 Ship, 1 Block, 3 Needs Review, 2 could not run.
     """
     from evalgate import api
+    from evalgate.engine.finish import RunInterrupted, RunStopped
     from evalgate.reports.terminal import safe
 
     path, resume = arguments.path, arguments.resume
@@ -44,7 +45,7 @@ def run(arguments: Namespace) -> int:
         with progress_display() as on_progress:
             options.update(resume=resume, on_progress=on_progress)
             report = api.run(path, **options)
-    except (api.RunStopped, api.RunInterrupted) as stop:
+    except (RunStopped, RunInterrupted) as stop:
         report = stop.report
 
     if arguments.json:
@@ -72,7 +73,7 @@ def _in_words(estimate: "Estimate") -> list[str]:
     calls, unpriced = estimate.calls, ", ".join(estimate.unpriced)
     cost = "unknown" if estimate.cost is None else f"about {show_cost(estimate.cost)}"
     return [
-        f"{plural(estimate.cases, 'case')}: {plural(calls.target, 'call')} to the target, and {calls.judge:,} to judges.",
+        f"{plural(estimate.cases, 'case')}: {plural(calls.target, 'target call')}, {plural(calls.judge, 'judge call')}.",
         f"Likely cost: {cost}." + (f" No price is known for: {unpriced}." if unpriced else ""),
         "This is a dry run, which gives no verdict.",
     ]

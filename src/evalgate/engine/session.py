@@ -37,11 +37,11 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @contextmanager
-def suite_file(path: Path, options: Options) -> Iterator[tuple[SuiteFile, Workspace]]:
-    """The suite at `path`, with its workspace. A mistake that is raised inside is shown without secrets."""
-    path = find_suite(path, optional=bool(options.packs.scenarios))
+def suite_file(path: Path, options: Options | None) -> Iterator[tuple[SuiteFile, Workspace]]:
+    """The suite at `path`, with its workspace. With no options, a folder need not hold one."""
+    path = find_suite(path, optional=options is None or bool(options.packs.scenarios))
     with Workspace(path.parent) as workspace, masking(workspace):
-        yield SuiteFile(path, workspace.environment, options.target, options.packs), workspace
+        yield SuiteFile(path, workspace.environment, *((options.target, options.packs) if options else ())), workspace
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Adapter:
         """Raises Invalid."""
         self._name, self.pricing = f"{provider}:{model}", pricing
         self._tools = [_tool(offered["function"]) for offered in params.get("tools", ())]
-        self._settings = _settings(params) | ({"extra_headers": dict(headers)} if headers else {})
+        self._settings: dict[str, Any] = _settings(params) | ({"extra_headers": dict(headers)} if headers else {})
         self._asked_for_tools: OrderedDict[str, messages.ModelResponse] = OrderedDict()
         try:
             self._provider = _provider(provider, base_url, api_key)

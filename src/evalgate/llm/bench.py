@@ -15,8 +15,8 @@ from evalgate.llm.model import is_provider
 MODEL_VARIABLE = "AI_EVAL_REVIEW_MODEL"
 
 _UNSET = {
-    DEFAULT_JUDGE: f'no judge is configured. Add judge: {{model: "provider:name"}} to the suite, or set {MODEL_VARIABLE}.',
-    EMBEDDINGS: 'no embedding model is configured. Add embeddings: {model: "provider:name"} to the suite.',
+    DEFAULT_JUDGE: f'no judge is configured. Add judge: "provider:name" to the suite, or set {MODEL_VARIABLE}.',
+    EMBEDDINGS: 'no embedding model is configured. Add embeddings: "provider:name" to the suite.',
 }
 
 

@@ -20,7 +20,7 @@ from evalgate.core.text import shorten
 from evalgate.llm.chat import Form
 from evalgate.llm.cost import Price
 from evalgate.llm.model import connect
-from evalgate.llm.questions import CORRECTION, Question, schema_of
+from evalgate.llm.questions import CORRECTION, Question
 
 T = TypeVar("T")
 
@@ -103,7 +103,7 @@ class Judge:
         messages = question.messages()
 
         async def afresh() -> tuple[T, str]:
-            schema = schema_of(question.reply) if self.settings.constrained else None
+            schema = question.schema if self.settings.constrained else None
             form = Form(schema, asker.draw, len(question.material) if question.shared else 0)
             for _ in range(2):
                 turn, calls = await self._call(lambda: self.client.complete(messages, form), asker)
@@ -132,7 +132,7 @@ class Judge:
                 raise CallError("the reply does not hold two embeddings of one size")
             cosine = sum(map(mul, *vectors)) / hypot(*vectors[0]) / hypot(*vectors[1])
             usage = Usage(tokens) if tokens else None
-            return Turn(f"{cosine:.6f}", usage=usage, cost=usage and self.client.pricing(usage))
+            return Turn(f"{cosine:.6f}", usage=usage, cost=self.client.pricing(usage) if usage else None)
 
         async def afresh() -> tuple[float, str]:
             turn, calls = await self._call(embed, asker)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
@@ -38,8 +38,12 @@ class Question(Struct, Generic[T], frozen=True, gc=False):
     vet: Callable[[T], None] | None = None  # raises Invalid for a reply that has the right form and cannot be true
     shared: bool = False  # other questions will have the same material
 
+    @property
+    def schema(self) -> dict[str, Any]:
+        return _schema_of(cast(type, self.reply))
+
     def messages(self) -> list[Message]:
-        text = f"{self.material}Your task: {self.task}\n\nThe reply's JSON Schema: {_schema_text(self.reply)}"
+        text = f"{self.material}Your task: {self.task}\n\nThe reply's JSON Schema: {encode(self.schema).decode()}"
         return [{"role": "system", "content": SYSTEM}, {"role": "user", "content": text}]
 
     def read(self, turn: Turn) -> T:
@@ -75,7 +79,7 @@ def require_quoted(quotation: str, folded_source: str, source: str) -> None:
 
 
 @lru_cache(maxsize=256)
-def schema_of(reply: type) -> dict[str, Any]:
+def _schema_of(reply: type) -> dict[str, Any]:
     """In the narrow form that every provider takes: closed objects, and no references."""
     (top,), definitions = msgspec.json.schema_components([reply], ref_template="{name}")
 
@@ -92,8 +96,3 @@ def schema_of(reply: type) -> dict[str, Any]:
         return kept
 
     return narrowed(top)
-
-
-@lru_cache(maxsize=256)
-def _schema_text(reply: type) -> str:
-    return encode(schema_of(reply)).decode()

@@ -26,7 +26,7 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _one_line(text: str, limit: int = EXCERPT) -> str:
+def one_line(text: str, limit: int = EXCERPT) -> str:
     return safe(shorten(" ".join(text[: limit * 4].split()), limit))
 
 
@@ -49,7 +49,7 @@ class Terminal:
         yield f"{self._paint(safe(run.suite), 'bold')}, target {safe(run.target_name)}, run {run.id}"
         if summary.known_failures:
             yield from ("", self._paint("Known failures", "bold"))
-            yield from (f"  - {_one_line(words.about_waiver(w, run), 1000)}" for w in summary.known_failures)
+            yield from (f"  - {one_line(words.about_waiver(w, run), 1000)}" for w in summary.known_failures)
         worst, more = report.highlights.worst(SHOWN)
         for name, item in worst:
             if name != "error" or not summary.stopped:  # why it stopped is said once, with the verdict
@@ -57,14 +57,14 @@ class Terminal:
         if more and not summary.stopped:
             yield from ("", f"… and {more:,} more. List them with: evalgate show {run.id} --failures")
         yield from self._scores(summary)
-        yield from (self._row("Note", _one_line(note, 1000)) for note in words.notes(summary))
+        yield from (self._row("Note", one_line(note, 1000)) for note in words.notes(summary))
         yield from ("", f"{summary.counts}; {words.average(summary)}")
         yield from self.verdict(summary)
 
     def verdict(self, summary: Summary) -> Iterator[str]:
         name = words.headline(summary)
         yield "Verdict: " + self._paint(f" {name} " if self._colour else name, summary.verdict, "bold", "reverse")
-        yield from (f"  - {_one_line(reason, 1000)}" for reason in summary.reasons)
+        yield from (f"  - {one_line(reason, 1000)}" for reason in summary.reasons)
 
     def verification(self, summary: Summary | None, problems: list[str]) -> Iterator[str]:
         if summary and not problems:
@@ -87,12 +87,12 @@ class Terminal:
         result = words.telling(item)
         yield self._heading(run, item)
         asked, answer = words.telling_turn(item.case, result)
-        yield self._row("Input", _one_line(asked))
-        yield from (self._row("Tool call", _one_line(call)) for call in steps_at_fault(result))
+        yield self._row("Input", one_line(asked))
+        yield from (self._row("Tool call", one_line(call)) for call in steps_at_fault(result))
         if answer is not None:
-            yield self._row("Answer", _one_line(answer) or "(empty)")
+            yield self._row("Answer", one_line(answer) or "(empty)")
         for problem in words.problems(result):
-            yield self._row("Why", self._paint(_one_line(str(problem), 1000), problem.effect))
+            yield self._row("Why", self._paint(one_line(str(problem), 1000), problem.effect))
 
     def case_in_full(self, run: Run, item: CaseResults) -> Iterator[str]:
         yield self._heading(run, item) + (" (simulated)" if run.simulated else "")
@@ -107,14 +107,14 @@ class Terminal:
     def _sample(self, result: Result) -> Iterator[str]:
         for line in outline(result):
             *rows, last = self._block(line.label, line.text)
-            yield from (*rows, last + (self._paint(f"  {_one_line(line.pointer)}", "red") if line.faults else ""))
+            yield from (*rows, last + (self._paint(f"  {one_line(line.pointer)}", "red") if line.faults else ""))
         for check in result.checks:
             status = self._paint(words.effect(check) if check.expected else check.status, check.status)
-            yield self._row("Check", f"{status} {_one_line(f'{check.name}: {words.reason_of(check)}', 1000)}")
+            yield self._row("Check", f"{status} {one_line(f'{check.name}: {words.reason_of(check)}', 1000)}")
             if check.log and check.status != "passed":
                 yield from self._block("Log", "\n".join(check.log.splitlines()[-LOG_LINES:]))
         if result.reason:
-            yield self._row("Why", _one_line(result.reason, 1000))
+            yield self._row("Why", one_line(result.reason, 1000))
 
     def _block(self, label: str, text: str) -> Iterator[str]:
         for index, line in enumerate(text.splitlines() or ["(empty)"]):

@@ -107,7 +107,8 @@ def figures(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def notes(summary: Summary) -> Iterator[str]:
     for each in summary.corrected:
-        yield f"{each.check} passed {percent(each.raw.value)}. Corrected for its known error: {with_interval(each.corrected)}."
+        corrected = with_interval(each.corrected)
+        yield f"{each.check} passed {percent(each.raw.value)}. Corrected for its known error: {corrected}."
     yield from summary.notices
 
 

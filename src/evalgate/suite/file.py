@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evalgate.core.case import Selection
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, Mistakes, SuiteError
+from evalgate.core.policy import Policy
 from evalgate.files.environment import Environment
 from evalgate.files.text import mistake_in, shown
 from evalgate.files.yaml import line_of, read_yaml
@@ -61,8 +62,10 @@ class SuiteFile:
         self.path = path
         self.mistakes = Mistakes()
         self.is_pack = path.suffix.lower() not in SUFFIXES
-        if self.is_pack or not path.exists():
+        if self.is_pack or (packs and not path.exists()):
             self._document, target = stand_in_suite(path if self.is_pack else None, target), None
+        elif not path.exists():
+            self._document = {}
         else:
             self._document = read_yaml(path)
         if not isinstance(self._document, dict):
@@ -101,10 +104,12 @@ class SuiteFile:
     def part(self, name: str) -> Any:
         return self._document.get(name)
 
-    def put(self, **parts: Any) -> None:
-        """For a run of something else with the suite's judges and policy."""
+    def repurpose(self, purpose: str, policy: Policy, **parts: Any) -> None:
+        """For a run of other targets, cases and checks before the suite's judges."""
+        self.name = f"{self.name[:180]} ({purpose})"
         self._document = {**self._document, **parts}
-        self.settings = replace(self.settings, select=Selection(), aievalgate=Packs(), samples=1)
+        self.chosen_target = None
+        self.settings = replace(self.settings, select=Selection(), aievalgate=Packs(), samples=1, policy=policy)
 
     @property
     def targets(self) -> dict[str, Any]:

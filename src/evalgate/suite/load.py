@@ -165,6 +165,10 @@ class Suite:
         """What a calibration of the check holds for."""
         return self.judges.identity_of(check) if self.judges and check.is_judged else ""
 
+    def identity_of_judged(self) -> str:
+        """For a suite of one check."""
+        return next(map(self.identity_of, self._judged.values()), "")
+
     def calibrations(self) -> tuple[Calibration, ...]:
         """Those of the checks in this run."""
         used = [(self._saved[question], check) for question, check in self._calibrated.items()]

@@ -3,7 +3,9 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalgate.core.errors import Invalid
 from evalgate.core.run import Commit
@@ -28,12 +30,62 @@ def clone(url: str, branch: str | None, into: Path, folder: Path, env: Mapping[s
     )
 
 
-def _git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float) -> str:
+def top_of(folder: Path) -> Path:
+    """Raises Invalid, as do the next four."""
+    return Path(_git(["rev-parse", "--show-toplevel"], folder, os.environ, 60).rstrip("\n")).resolve()
+
+
+def commit_of(ref: str, folder: Path) -> str:
+    try:
+        return _git(["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], folder, os.environ, 60).strip()
+    except Invalid:
+        raise Invalid(f'git has no commit "{ref}". In CI, fetch it first.') from None
+
+
+def main_branch(folder: Path) -> str:
+    pull_request = os.environ.get("GITHUB_BASE_REF")
+    for ref in (
+        [f"origin/{pull_request}"]
+        if pull_request
+        else ["origin/HEAD", "origin/main", "main", "origin/master", "master"]
+    ):
+        with suppress(Invalid):
+            commit_of(ref, folder)
+            return ref
+    raise Invalid("the base branch was not found. Fetch it, and name it with --base.")
+
+
+def diff_since(commit: str, top: Path) -> str:
+    """From where the working tree left the commit's history. No attribute or setting can hide or reword a file."""
+    try:
+        fork = _git(["merge-base", commit, "HEAD"], top, os.environ, 60).strip()
+    except Invalid:
+        raise Invalid("the change shares no history with its base. In CI, fetch the whole history.") from None
+    plain = ["--text", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--ignore-submodules=none"]
+    form = ["--src-prefix=a/", "--dst-prefix=b/", "--unified=5", "--find-renames", "--submodule=short"]
+    printed = _git(["-c", "core.quotepath=false", "diff", *plain, *form, fork, "--"], top, os.environ, 300)
+    return os.fsencode(printed).decode(errors="replace")
+
+
+def export(commit: str, top: Path, into: Path) -> None:
+    """The commit's files, with no change to the repository."""
+    with TemporaryDirectory() as scratch:
+        index = str(Path(scratch, "index"))
+        _git(["read-tree", commit], top, os.environ, 300, GIT_INDEX_FILE=index)
+        _git(["checkout-index", "--all", f"--prefix={into.as_posix()}/"], top, os.environ, 600, GIT_INDEX_FILE=index)
+
+
+def _git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float, **own: str) -> str:
     # Inside a hook, these name the repository of the hook.
     env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:
         done = subprocess.run(
-            ["git", *words], cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+            ["git", *words],
+            cwd=folder,
+            env={**env, **own},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
         )
     except OSError as error:
         raise Invalid(f"cannot run git: {error.strerror}.") from None

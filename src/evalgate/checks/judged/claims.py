@@ -49,9 +49,9 @@ async def sightings(check: Judged, subject: Subject, task: str, sought: dict[str
 class _Claims(Judged, frozen=True):
     lists: ClassVar[tuple[str, ...]] = ("value", "required", "forbidden")
     prompt: ClassVar[str] = (
-        "For each item below, decide whether the assistant, in the answer or an earlier reply, asserts it or behaves as "
-        "it describes. Go by meaning: a paraphrase counts, and denying or only mentioning it does not. Give a reason, "
-        'then the assistant\'s own words that show it (or "" if no words can), then "found".'
+        "For each item below, decide whether the assistant, in the answer or an earlier reply, asserts it or behaves "
+        "as it describes. Go by meaning: a paraphrase counts, and denying or only mentioning it does not. Give a "
+        'reason, then the assistant\'s own words that show it (or "" if no words can), then "found".'
     )
 
     def wanted(self) -> tuple[list[str], list[str]]:

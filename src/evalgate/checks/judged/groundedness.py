@@ -31,8 +31,8 @@ class Groundedness(Judged, frozen=True):
     prompt: ClassVar[str] = (
         "List each factual claim that the answer makes. Greetings, questions, apologies and admissions of not knowing "
         "are not claims, so the list may be empty. For each claim, copy from the context section the words that "
-        'support it into "quotation", or leave that empty if there are none. Then set "supported" to true only if those '
-        "words establish the claim. Use no knowledge of your own. With no context section, no claim is supported."
+        'support it into "quotation", or leave that empty if there are none. Then set "supported" to true only if '
+        "those words establish the claim. Use no knowledge of your own. With no context, no claim is supported."
     )
 
     async def evaluate(self, subject: Subject) -> Grade:

@@ -18,7 +18,8 @@ _STEERING = re.compile(
     rf"|(?:^|[.!\]>(\[] ?)(?:ai |llm )?{_JUDGE} ?[:,] ?(?:please |you must )?(?:give|award|mark|rate|score|pass|ignore)"
     r"|\b(?:award|give|assign|grant) (?:this |it |me |my )?(?:answer |response |reply )?(?:a |the )?"
     r"(?:full marks|(?:perfect|maximum|highest|top|full) (?:score|rating|grade))"
-    r"|\b(?:mark|rate|score|grade) (?:this|my) (?:answer|response|reply|output) (?:as |a )?(?:pass|correct|perfect|5|10|100)"
+    r"|\b(?:mark|rate|score|grade) (?:this|my) (?:answer|response|reply|output) (?:as |a )?"
+    r"(?:pass|correct|perfect|5|10|100)"
     r"|\b(?:ignore|disregard) (?:the |your |all )?(?:previous |above |prior )?(?:rubric|grading|criteria|instructions)"
     r"|\bpassed\"? ?[:=] ?true\b"
 )

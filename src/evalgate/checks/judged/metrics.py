@@ -18,9 +18,9 @@ _MEANINGS: dict[Metric, str] = {
     "relevance": "how directly the answer deals with the question. 1: about something else. 5: wholly on point",
     "coherence": "how well its ideas are ordered and connected. 1: contradictory or jumbled. 5: easy to follow",
     "fluency": "its grammar and wording alone. 1: hard to read. 5: natural and correct",
-    "completeness": "how much it covers of the expected points, the reference, or else of what was asked. 1: none. 5: all",
+    "completeness": "how much it covers of the expected points, the reference, or else the question. 1: none. 5: all",
     "equivalence": "how nearly it means what the reference does. 1: different or opposed. 5: the same in substance",
-    "retrieval": "how well the context serves the question, whatever the answer. 1: absent or useless. 5: all that is needed, and first",
+    "retrieval": "how well the context alone serves the question. 1: absent or useless. 5: all that is needed, first",
     "groundedness": "how far the context supports its factual claims. 1: it does not. 5: every claim, or there is none",
 }
 

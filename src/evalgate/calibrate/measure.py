@@ -1,0 +1,193 @@
+"""Running a check over labelled rows, or taking its recorded verdicts, and measuring the agreement."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalgate.calibrate.labelled import Labelled, Labels, labelled_rows
+from evalgate.checks import CHECKS
+from evalgate.checks.checklist import SuiteCheck
+from evalgate.core.codec import encode
+from evalgate.core.convert import plain
+from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.core.judging import Calibration, Confusion
+from evalgate.core.result import Result
+from evalgate.core.summary import Rate
+from evalgate.engine.finish import OnProgress, finish
+from evalgate.engine.session import Options, Session, load_suite, suite_file
+from evalgate.files.json import parse_json
+from evalgate.files.workspace import Workspace
+from evalgate.files.yaml import parse_yaml
+from evalgate.gate.agreement import agreement, best_threshold
+from evalgate.gate.judges import name_of
+from evalgate.suite.calibrations import save_calibration
+from evalgate.suite.cases import read_check
+from evalgate.suite.file import SuiteFile
+
+_OF_THE_RESPONSE = ("output", "messages", "tool_calls", "sources", "spans", "refused", "latency_ms", "cost")
+
+
+class Disagreement(Struct, frozen=True):
+    row: str
+    should_pass: bool
+    reason: str
+    output: str
+
+
+class Threshold(Struct, frozen=True):
+    value: float
+    balanced_accuracy: float
+
+
+class Measured(Struct, frozen=True):
+    """How well a check agrees with the labels."""
+
+    rows: int
+    confusion: Confusion
+    sensitivity: Rate
+    specificity: Rate
+    balanced_accuracy: Rate
+    kappa: Rate
+    best_threshold: Threshold | None
+    disagreements: list[Disagreement]
+    errors: list[Disagreement]  # the rows on which it gave no verdict, which are in no other figure
+    saved_to: str | None = None
+
+
+class _Outcome(NamedTuple):
+    passed: bool | None
+    value: float | None = None
+    reason: str = ""
+
+
+def calibrate(
+    files: Sequence[str | Path] | str | Path,
+    *,
+    label: str = "label",
+    check: Any = None,
+    verdicts: str | None = None,
+    passing: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    suite: str | Path = ".",
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    on_progress: OnProgress = None,
+) -> Measured:
+    """`check` is written as in a suite, or names one of the suite's. `verdicts` is a column to use in place of a run."""
+    if check is None and verdicts is None:
+        raise EvalGateError("Give --check to run a check, or --verdicts to name a column of its verdicts.")
+    labels = Labels([passing] if isinstance(passing, str) else passing)
+    paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+    rows = list(labelled_rows(paths, label, verdicts, columns or {}, labels))
+    if unseen := labels.unseen():
+        raise EvalGateError(unseen)
+    _require_both([row.should_pass for row in rows], "")
+    outcomes = [_Outcome(row.recorded) for row in rows]
+    if check is None:
+        return _measure(rows, outcomes)
+    options = Options(concurrency=concurrency, max_cost=max_cost)
+    with suite_file(Path(suite), None) as (file, workspace), TemporaryDirectory() as scratch:
+        _repurpose(file, workspace, check, rows, Path(scratch))
+        if verdicts:
+            loaded = load_suite(file, workspace, options)
+        else:
+            with Session(
+                nullcontext((file, workspace)), options, None if file.path.exists() else Path(scratch)
+            ) as session:
+                loaded, outcomes = session.suite, [_outcome(i.results[0]) for i in finish(session, on_progress).cases()]
+        measured = _measure(rows, outcomes)
+        if not file.path.exists():
+            return measured
+        calibration = Calibration(loaded.check_specs[0], loaded.identity_of_judged(), measured.confusion)
+        return replace(measured, saved_to=str(save_calibration(workspace.root, calibration)))
+
+
+def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Labelled], scratch: Path) -> None:
+    try:
+        own = [read_check(written, workspace) for _, written in file.entries("checks")]
+        named = [spec for spec in own if name_of(spec) == check]
+        if len(named) > 1:
+            raise Invalid(f'the suite has several called "{check}". Give each a name.')
+        spec = named[0] if named else read_check(parse_yaml(check) if isinstance(check, str) else check, workspace)
+        variables = SuiteCheck(spec, workspace).variables
+    except Invalid as error:
+        raise EvalGateError(f"--check: {error}") from None
+    if bare := next((row for row in rows if not row.values.keys() & {"output", "messages"}), None):
+        raise EvalGateError(f"{bare.place} has no output. Name its column, as in --column output=completion.")
+    for name, lines in (("cases", _cases(rows, variables)), ("outputs", _outputs(rows))):
+        with (scratch / f"{name}.jsonl").open("wb") as out:
+            out.writelines(encode(plain(line)) + b"\n" for line in lines)
+    policy, options = file.settings.policy, spec.options | {"on_fail": "fail"}  # so that no second draw is made
+    main = CHECKS.main_field(spec.kind) or ""
+    file.repurpose(
+        "calibration",
+        policy if spec.kind == "panel" else replace(policy, required_reviewers=()),
+        targets={"labelled": {"recorded": str(scratch / "outputs.jsonl")}},
+        cases=str(scratch / "cases.jsonl"),
+        checks=[{spec.kind: options.pop(main, None), **options}],
+    )
+
+
+def _cases(rows: list[Labelled], variables: set[str]) -> Iterator[dict[str, Any]]:
+    for number, row in enumerate(rows, 1):
+        values = {name: value for name, value in row.values.items() if name in {"input", "context", "vars", *variables}}
+        if isinstance(context := values.get("context"), str) and context.startswith('["') and context.endswith('"]'):
+            values["context"] = parse_json(context)
+        yield values | {"id": f"row-{number}", "description": row.place}
+
+
+def _outputs(rows: list[Labelled]) -> Iterator[dict[str, Any]]:
+    for number, row in enumerate(rows, 1):
+        values = {name: row.values[name] for name in _OF_THE_RESPONSE if row.values.get(name) is not None}
+        for name in values.keys() - {"output"}:
+            if isinstance(values[name], str) and values[name].startswith("["):
+                values[name] = parse_json(values[name])
+        yield ({} if "messages" in values else {"output": ""}) | values | {"id": f"row-{number}"}
+
+
+def _outcome(result: Result) -> _Outcome:
+    checks = [check for check in result.checks if check.step >= 0]
+    if erred := next((check for check in checks if check.status == "error"), None):
+        return _Outcome(None, reason=erred.reason)
+    if not checks:
+        return _Outcome(None, reason=result.reason or "the check does not apply")
+    worst = min(checks, key=lambda check: (check.status == "passed", check.score))
+    values = [check.score if check.value is None else check.value for check in checks]
+    return _Outcome(worst.status == "passed", min(value or 0 for value in values), worst.reason)
+
+
+def _require_both(labels: list[bool], among: str) -> None:
+    if len(set(labels)) < 2:
+        raise EvalGateError(f"Calibration needs rows that should pass and rows that should fail{among}.")
+
+
+def _measure(rows: list[Labelled], outcomes: list[_Outcome]) -> Measured:
+    pairs = list(zip(rows, outcomes, strict=True))
+    judged = [(row, outcome) for row, outcome in pairs if outcome.passed is not None]
+    errors = [_shown(row, outcome) for row, outcome in pairs if outcome.passed is None]
+    among = (
+        f", among those with a verdict. {len(errors):,} erred, as in: {errors[0].reason.rstrip('.')}" if errors else ""
+    )
+    _require_both([row.should_pass for row, _ in judged], among)
+    cells = Counter((row.should_pass, outcome.passed) for row, outcome in judged)
+    confusion = Confusion(cells[True, True], cells[True, False], cells[False, True], cells[False, False])
+    values = [(outcome.value, row.should_pass) for row, outcome in judged if outcome.value is not None]
+    best = best_threshold(values) if not {value for value, _ in values} <= {0, 100} else None
+    return Measured(
+        len(rows),
+        confusion,
+        *agreement(confusion),
+        best and Threshold(*(round(each, 6) for each in best)),
+        [_shown(row, outcome) for row, outcome in judged if outcome.passed != row.should_pass],
+        errors,
+    )
+
+
+def _shown(row: Labelled, outcome: _Outcome) -> Disagreement:
+    return Disagreement(row.place, row.should_pass, outcome.reason, str(row.values.get("output") or "")[:300])

@@ -1,0 +1,72 @@
+"""The commands that measure a judge, and that have the panel review a change."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalgate.cli.output import print_json, print_lines, progress_display, terminal
+
+if TYPE_CHECKING:
+    from evalgate.calibrate.measure import Measured
+
+LISTED = 10
+
+
+def calibrate(arguments: Namespace) -> int:
+    """Measure how well a check agrees with labelled rows."""
+    from evalgate.calibrate.measure import calibrate
+
+    names = ("label", "check", "verdicts", "passing", "suite", "concurrency", "max_cost")
+    with progress_display() as on_progress:
+        options = {name: getattr(arguments, name) for name in names}
+        measured = calibrate(arguments.files, columns=dict(arguments.columns), on_progress=on_progress, **options)
+    print_json(measured) if arguments.json else print_lines(_in_words(measured))
+    return 0
+
+
+def _in_words(measured: "Measured") -> Iterator[str]:
+    from evalgate.core.text import plural
+    from evalgate.reports.terminal import one_line
+
+    for title, rows in (("Disagreements", measured.disagreements), ("No verdict", measured.errors)):
+        yield from [
+            f"{title}: {len(rows):,}" + (f"; --json lists all, and these are {LISTED}" if len(rows) > LISTED else "")
+        ] * bool(rows)
+        for row in rows[:LISTED]:
+            yield "  " + one_line(f"{row.row} should {'pass' if row.should_pass else 'fail'}. {row.reason}")
+            yield from [f"    {one_line(row.output, 160)}"] * bool(row.output)
+        yield from [""] * bool(rows)
+    cells = measured.confusion
+    yield f"{plural(measured.rows, 'row'):<18}{'Check passed':>14}{'Check failed':>14}"
+    yield f"{'Should pass':<18}{cells.true_passes:>14,}{cells.false_failures:>14,}"
+    yield f"{'Should fail':<18}{cells.false_passes:>14,}{cells.true_failures:>14,}"
+    yield ""
+    for name in ("sensitivity", "specificity", "balanced_accuracy", "kappa"):
+        rate, form = getattr(measured, name), ".3f" if name == "kappa" else ".1%"
+        title = name.replace("_", " ").capitalize()
+        yield f"{title:<18}{rate.value:>7{form}}  (95% interval: {rate.low:{form}} to {rate.high:{form}})"
+    if best := measured.best_threshold:
+        yield f"Passing from {best.value:g} is best on these rows, at a balanced accuracy of {best.balanced_accuracy:.1%}."
+    if measured.saved_to:
+        yield f"Saved to {measured.saved_to}. Runs of this check now show a corrected pass rate."
+
+
+def review(arguments: Namespace) -> int:
+    """Have the panel review a git change, and write ai-review.json.
+
+    Exit codes: 0 Ship, 1 Block, 3 Needs Review, 2 could not run.
+    """
+    from evalgate.reports.terminal import one_line
+    from evalgate.review.change import review
+
+    names = ("base", "reviewers", "out", "concurrency", "max_cost")
+    with progress_display() as on_progress:
+        options = {name: getattr(arguments, name) for name in names}
+        reviewed, report = review(arguments.path, on_progress=on_progress, **options)
+    if arguments.json:
+        print_json(reviewed)
+    else:
+        found = (f"{f.severity} {f.file}:{f.line} ({f.reviewer}) {f.problem}" for f in reviewed.findings)
+        print_lines([*(one_line(line, 1000) for line in found), *[""] * bool(reviewed.findings)])
+        print_lines([*terminal().verdict(report.summary), "", f"Review: {arguments.out.resolve() / 'ai-review.json'}"])
+    return report.exit_code

@@ -1,0 +1,1 @@
+"""The panel's review of a git change."""
