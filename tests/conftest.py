@@ -1,11 +1,12 @@
 import os
+import re
 import uuid
 from contextlib import contextmanager, nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
 from sqlalchemy import NullPool, create_engine, make_url, text
-from support import Project, Server, service
+from support import Project, Server, as_reply, service
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -15,7 +16,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    for name in ("EVALGATE_DATABASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    for name in [
+        name
+        for name in os.environ
+        if re.match("EVALGATE_DATABASE|OPENAI|ANTHROPIC|GEMINI|GOOGLE|AI_EVAL|GITHUB_BASE", name)
+    ]:
         monkeypatch.delenv(name, raising=False)
 
 
@@ -34,6 +39,25 @@ def server():
     with Server() as running:
         yield running
         running.shutdown()
+
+
+@pytest.fixture
+def judged(project, server):
+    """A suite of recorded answers with these checks, before a judge that gives `replies` in turn, the last for ever."""
+
+    def write(checks, *replies, answer="Refunds take 30 days.", judge=None, case=None, **settings):
+        server.script = lambda sent: as_reply(
+            sent, replies[min(len(server.received), len(replies)) - 1] if replies else {}
+        )
+        cases = [{"id": "c", "input": "How long?", "checks": checks, **(case or {})}]
+        return project.replay({"c": answer}, cases, judge=server.model(**(judge or {})), **settings)
+
+    return write
+
+
+@pytest.fixture
+def ollama():
+    return service(os.environ.get("EVALGATE_TEST_OLLAMA_URL"), "set EVALGATE_TEST_OLLAMA_URL; see CONTRIBUTING.md")
 
 
 @contextmanager

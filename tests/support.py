@@ -161,6 +161,31 @@ def completion(content="ok", finish_reason="stop", usage=None, **message):
     return Send({"id": "1", "model": "mock", "choices": [{"index": 0, **choice}], "usage": usage})
 
 
+CONTENT = {"passed": True, "rating": 5, "found": False, "severity": "P3", "score": 1, "quotation": ""}
+
+
+def filled(schema, wanted):
+    """A reply in the schema's form, from a judge that finds nothing wrong except as `wanted` says."""
+    return {
+        name: wanted.get(name, CONTENT.get(name, [] if part["type"] == "array" else "because"))
+        if part["type"] != "object"
+        else filled(part, wanted | wanted.get(name, {}))
+        for name, part in schema["properties"].items()
+    }
+
+
+def as_reply(sent, reply):
+    reply = reply(sent) if callable(reply) else reply
+    if isinstance(reply, dict):
+        reply = json.dumps(filled(sent.json["response_format"]["json_schema"]["schema"], reply))
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0}
+    return reply if isinstance(reply, Send) else completion(reply, usage=usage)
+
+
+def git(folder, *words):
+    subprocess.run(["git", "-c", "user.name=T", "-c", "user.email=t@example.com", *words], cwd=folder, check=True)
+
+
 class Server(ThreadingHTTPServer):
     """Answers each request with what `script(received)` gives."""
 

@@ -1,12 +1,8 @@
-import subprocess
 import sys
 import tempfile
 
 import pytest
-
-
-def git(folder, *words):
-    subprocess.run(["git", "-c", "user.name=T", "-c", "user.email=t@example.com", *words], cwd=folder, check=True)
+from support import git
 
 
 @pytest.fixture

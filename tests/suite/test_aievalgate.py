@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import ROOT, findings
+from support import ROOT, as_reply
 
 import evalgate
 
@@ -86,7 +86,58 @@ def test_a_scenario_runs_with_its_policy_and_contracts(scenario, changes, verdic
     assert (summary["verdict"], reason in summary["reasons"][0]) == (verdict, True)
 
 
-def test_a_claim_that_needs_a_judge_is_never_a_pass(project):
-    project.write("s.jsonl", [SCENARIO | {"requiredClaims": ["ok"]}])
-    project.app(f"def answer(request): return {RUN}", [], aievalgate={"scenarios": "s.jsonl"})
-    assert findings(project.result()) == {"sources": "passed", "requiredClaims": "error"}
+FULL = POLICY | {
+    "requiredReviewers": [
+        f"{n}Reviewer"
+        for n in ("Architecture", "Grounding", "Retrieval", "ToolUse", "Safety", "Security", "RedTeam", "Regression")
+    ],
+    "minMetrics": {"Relevance": 4.0, "Coherence": 4.0, "Completeness": 3.5, "Groundedness": 4.0},
+}
+
+
+@pytest.fixture
+def in_full(project, server, monkeypatch):
+    def write(reply, policy=None, **scenario):
+        server.script = lambda sent: as_reply(sent, {"item_1": {"found": True}} | reply)
+        project.write(
+            "evals/scenarios/s.jsonl", [SCENARIO | {"requiredClaims": ["a"], "forbiddenClaims": ["b"], **scenario}]
+        )
+        project.write("evals/thresholds/default-gates.json", FULL | (policy or {}))
+        return project.app(f"def answer(request): return {RUN}", [], aievalgate={"scenarios": "evals/scenarios/*"})
+
+    for name, value in {"REVIEW_MODEL": "mock", "JUDGE": "local", "OPENAI_BASE_URL": server.url}.items():
+        monkeypatch.setenv(f"AI_EVAL_{name}", value)
+    return write
+
+
+@pytest.mark.parametrize(
+    ("reply", "changes", "verdict"),
+    [
+        ({"rating": 4, "score": 0.85}, {}, "ship"),
+        (
+            {"rating": 3},
+            {"thresholds": {"Relevance": 1, "Coherence": 1, "Completeness": 1, "Groundedness": 1}},
+            "block",
+        ),
+        ({"rating": 4}, {"thresholds": {"Relevance": 4.5}}, "block"),
+        ({"rating": 3}, {"policy": {"minMetrics": {"Relevance": 3}}}, "ship"),
+        ({"severity": "P1"}, {}, "block"),
+        ({"score": 0.8}, {}, "block"),
+        ({"passed": False}, {"policy": {"requireAllReviewerPasses": False}}, "ship"),
+        ({"item_2": {"found": True}}, {}, "block"),
+    ],
+)
+def test_a_scenario_is_judged_in_full_in_ten_calls(in_full, server, reply, changes, verdict):
+    report = in_full(reply, **changes).run()
+    assert (report.verdict, report.summary.calls.judge, len(server.received)) == (verdict, 10, 10)
+
+
+def test_a_scenario_that_a_cheap_check_blocks_costs_no_call(in_full, server):
+    report = in_full({}, requiredSources=["handbook"]).run()
+    assert (report.verdict, server.received) == ("block", [])
+    assert report.summary.notices == ("No judge was asked about 1 case that other checks had blocked.",)
+
+
+def test_a_scenario_that_needs_a_judge_is_refused_without_one(in_full, monkeypatch):
+    monkeypatch.delenv("AI_EVAL_REVIEW_MODEL")
+    assert "claims: no judge is configured" in in_full({}).refusal()

@@ -1,12 +1,11 @@
 import gzip
 import json
-import os
 import sys
 import threading
 from urllib.request import Request, urlopen
 
 import pytest
-from support import Send, completion, free_port, service, tool_call
+from support import Send, completion, free_port, tool_call
 
 FORBID = [{"tools": {"forbidden": "refund"}}]
 CASES = [{"id": name, "input": name} for name in ("refund", "lookup")]
@@ -54,8 +53,8 @@ def test_real_instrumentations_show_each_cases_tool_calls(instrumented, server):
         assert (len(row["spans"]), row["usage"]["input_tokens"]) == (2, 10)
 
 
-def test_real_instrumentations_show_a_real_models_tokens(instrumented):
-    rows = instrumented(service(os.environ.get("EVALGATE_TEST_OLLAMA_URL"), "set EVALGATE_TEST_OLLAMA_URL"))
+def test_real_instrumentations_show_a_real_models_tokens(instrumented, ollama):
+    rows = instrumented(ollama)
     assert [(row["status"], len(row["spans"]), row["usage"]["output_tokens"] > 0) for row in rows] == [
         ("passed", 1, True)
     ] * 2

@@ -79,7 +79,7 @@ def calibrate(
     max_cost: float | None = None,
     on_progress: OnProgress = None,
 ) -> Measured:
-    """`check` is written as in a suite, or names one of the suite's. `verdicts` is a column to use in place of a run."""
+    """`check` is written as in a suite, or names one of the suite's. `verdicts` is a column of its verdicts."""
     if check is None and verdicts is None:
         raise EvalGateError("Give --check to run a check, or --verdicts to name a column of its verdicts.")
     labels = Labels([passing] if isinstance(passing, str) else passing)

@@ -46,7 +46,7 @@ def _in_words(measured: "Measured") -> Iterator[str]:
         title = name.replace("_", " ").capitalize()
         yield f"{title:<18}{rate.value:>7{form}}  (95% interval: {rate.low:{form}} to {rate.high:{form}})"
     if best := measured.best_threshold:
-        yield f"Passing from {best.value:g} is best on these rows, at a balanced accuracy of {best.balanced_accuracy:.1%}."
+        yield f"The best threshold here is {best.value:g}, at a balanced accuracy of {best.balanced_accuracy:.1%}."
     if measured.saved_to:
         yield f"Saved to {measured.saved_to}. Runs of this check now show a corrected pass rate."
 

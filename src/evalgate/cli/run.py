@@ -72,8 +72,9 @@ def _in_words(estimate: "Estimate") -> list[str]:
 
     calls, unpriced = estimate.calls, ", ".join(estimate.unpriced)
     cost = "unknown" if estimate.cost is None else f"about {show_cost(estimate.cost)}"
+    counts = f"{plural(calls.target, 'target call')} and {plural(calls.judge, 'judge call')}"
     return [
-        f"{plural(estimate.cases, 'case')}: {plural(calls.target, 'target call')}, {plural(calls.judge, 'judge call')}.",
+        f"{plural(estimate.cases, 'case')}: {counts}.",
         f"Likely cost: {cost}." + (f" No price is known for: {unpriced}." if unpriced else ""),
         "This is a dry run, which gives no verdict.",
     ]

@@ -18,7 +18,7 @@ def split_diff(diff: str, size: int) -> list[str]:
             parts.append(part)
             part = ""
         part += heading
-        for line in (piece for line in lines for piece in _pieces(line, size // 2)):
+        for line in (piece for whole in lines for piece in _pieces(whole, size // 2)):
             if len(part) + len(line) > size and not part.endswith(heading):
                 parts.append(part)
                 part = heading

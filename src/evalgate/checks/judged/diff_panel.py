@@ -16,8 +16,8 @@ from evalgate.llm.questions import Question, fenced, require_quoted
 
 _ABOUT = (
     "The work under review is a change to a repository. In the diff, === starts a file, a number is a line's place in "
-    f"the new file, + marks an added line and - a removed one. {MASK} stands where a credential was written. Judge what "
-    "the change does, and name the file and line of each finding. If nothing in it touches your concern, pass it.\n\n"
+    f"the new file, + marks an added line and - a removed one. {MASK} stands where a credential was written. Judge "
+    "what the change does, and give each finding's file and line. If none of it touches your concern, pass it.\n\n"
 )
 
 
