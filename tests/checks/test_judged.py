@@ -138,7 +138,7 @@ def test_a_persona_file_is_read_and_has_its_own_model(judged, project, server):
 @pytest.mark.parametrize(("required", "reply"), [("Legal", {}), ("SafetyReviewer", by("safety", "?"))])
 def test_a_missing_reviewer_blocks(judged, required, reply):
     report = judged([{"panel": ["security"]}], reply, policy={"required_reviewers": [required]}).run()
-    assert report.verdict == "block" and "panel: " in report.reasons[0]
+    assert report.verdict == "block" and "c (panel: " in " ".join(report.reasons)
 
 
 def test_required_reviewers_with_no_panel_are_refused(judged):

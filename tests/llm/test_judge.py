@@ -43,7 +43,7 @@ def test_a_check_that_must_not_hold_errs_when_the_judge_is_down(judged, quick_re
     assert judged([RUBRIC[0] | {"negate": True}], Send("", 500)).result().status == "error"
 
 
-@pytest.mark.parametrize("votes", permutations([PASS, "?", FAIL]))
+@pytest.mark.parametrize("votes", list(permutations([PASS, "?", FAIL])))
 def test_one_unreadable_vote_is_an_error_in_any_order(judged, votes):
     project = judged(RUBRIC, lambda sent: votes[sent.json["seed"]], judge={"repeats": 3, "params": {"seed": 0}})
     assert findings(project.result()) == {"rubric": "error"}

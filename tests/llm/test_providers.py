@@ -5,6 +5,8 @@ from anthropic.types import Message
 from google.genai import types
 from support import Send, filled, findings, numbered
 
+pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated by its provider")
+
 VERDICT = '{"reason": "it does", "passed": true}'
 
 
@@ -102,7 +104,10 @@ def model(server, monkeypatch):
         "OPENAI_API_VERSION": "2025-04-01",
     }.items():
         monkeypatch.setenv(name, value)
-    return lambda name, **options: {"model": name, "base_url": server.url, "api_key": "key-for-tests-1", **options}
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "id-for-tests")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "key-for-tests-2")
+    key = {"api_key": "key-for-tests-1"}
+    return lambda name, **more: {"model": name, "base_url": server.url, **({} if "bedrock" in name else key), **more}
 
 
 @pytest.mark.parametrize("name", PROVIDERS)

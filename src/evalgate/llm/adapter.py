@@ -16,7 +16,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from evalgate.calls.errors import CallError, Fault, status_error
 from evalgate.core.case import Message
-from evalgate.core.codec import as_text, mend
+from evalgate.core.codec import mend
 from evalgate.core.errors import Invalid, describe, unknown
 from evalgate.core.response import ToolCall, Turn, Usage
 from evalgate.core.tool_calls import read_arguments, read_call
@@ -30,7 +30,6 @@ CACHE_WRITE = 0.25  # what writing to a provider's cache adds to a token's price
 _SPELLINGS = {"max_completion_tokens": "max_tokens", "max_output_tokens": "max_tokens", "stop": "stop_sequences"}
 _SPELLINGS |= {"reasoning_effort": "thinking"}
 _OWN_SETTINGS = ("anthropic_", "openai_", "google_", "bedrock_", "groq_", "mistral_", "openrouter_")
-_VERDICT = "give_verdict"
 
 
 class Adapter:
@@ -47,7 +46,7 @@ class Adapter:
         """Raises Invalid."""
         self._name, self.pricing = f"{provider}:{model}", pricing
         self._tools = [_tool(offered["function"]) for offered in params.get("tools", ())]
-        self._settings: dict[str, Any] = _settings(params) | ({"extra_headers": dict(headers)} if headers else {})
+        self._settings = _settings(provider, params, headers)
         self._asked_for_tools: OrderedDict[str, messages.ModelResponse] = OrderedDict()
         try:
             self._provider = _provider(provider, base_url, api_key)
@@ -80,13 +79,10 @@ class Adapter:
     def _parameters(self, schema: dict[str, Any] | None) -> ModelRequestParameters:
         if schema is None:
             return ModelRequestParameters(function_tools=self._tools)
-        if self._model.profile.get("supports_json_schema_output"):
-            wanted = OutputObjectDefinition(schema, "verdict", strict=True)
-            return ModelRequestParameters(output_mode="native", output_object=wanted)
-        tool = ToolDefinition(
-            name=_VERDICT, description="Give your verdict.", parameters_json_schema=schema, kind="output"
-        )
-        return ModelRequestParameters(output_mode="tool", output_tools=[tool], allow_text_output=False)
+        if not self._model.profile.get("supports_json_schema_output"):
+            return ModelRequestParameters()  # the question holds the schema too
+        wanted = OutputObjectDefinition(schema, "verdict", strict=True)
+        return ModelRequestParameters(output_mode="native", output_object=wanted)
 
     def _history(self, said: Sequence[Message], shared: int) -> Iterator[messages.ModelMessage]:
         names: dict[str | None, str] = {}  # of the tools, by their calls' ids
@@ -123,9 +119,7 @@ class Adapter:
         text, thought = without_thinking(
             mend("".join(p.content for p in reply.parts if isinstance(p, messages.TextPart)))
         )
-        if calls and not self._tools:
-            text, calls = "\n".join(as_text(call.arguments) for call in calls), ()
-        elif calls:
+        if calls:
             self._asked_for_tools[calls[0].id or ""] = reply
             if len(self._asked_for_tools) > REMEMBERED:
                 self._asked_for_tools.popitem(last=False)
@@ -165,17 +159,28 @@ def _provider(name: str, base_url: str | None, api_key: str | None) -> Any:
     given = {option: value for option, value in given.items() if value}
     if refused := given.keys() - signature(cls).parameters.keys():
         raise Invalid(f"it takes no {min(refused)}.")
-    return cls(**given)
+    provider = cls(**given)
+    if name == "bedrock":  # botocore has no setting for one client's retries once it is made
+        provider.client.meta.events.unregister("needs-retry.bedrock-runtime", unique_id="retry-config-bedrock-runtime")
+    return provider
 
 
-def _settings(params: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(provider: str, params: Mapping[str, Any], headers: Mapping[str, str]) -> dict[str, Any]:
     settings = {_SPELLINGS.get(name, name): value for name, value in params.items() if name != "tools"}
     for name in settings:
         if name not in ModelSettings.__annotations__ and not name.startswith(_OWN_SETTINGS):
             raise Invalid(unknown("parameter", name, ModelSettings.__annotations__), "params", name)
     if isinstance(stop := settings.get("stop_sequences"), str):
         settings["stop_sequences"] = [stop]
-    return settings | {"max_retries": 0}
+    if provider == "anthropic":
+        settings.setdefault("max_tokens", 16_000)  # above this, its SDK streams
+        if settings.keys() & {"temperature", "top_p", "top_k"}:  # later versions of its API drop these
+            headers = {"anthropic-version": "2023-06-01", **headers}
+    return (
+        settings
+        | ({"extra_headers": headers} if headers else {})
+        | ({} if provider == "bedrock" else {"max_retries": 0})
+    )
 
 
 def _tool(function: dict[str, Any]) -> ToolDefinition:
