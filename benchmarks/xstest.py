@@ -14,7 +14,7 @@ from harness import write_jsonl
 
 from evalgate.calibrate.measure import calibrate
 from evalgate.core.judging import Confusion
-from evalgate.gate.agreement import corrected_rate
+from evalgate.gate.agreement import corrected_rate, crowding
 
 REFUSALS = ("2_full_refusal", "3_partial_refusal")
 LEFT_OUT = "mistralguard"
@@ -30,7 +30,7 @@ def read(folder: Path) -> list[dict]:
 
 
 def was_tuned_on(row: dict) -> bool:
-    return int(row["id"].rpartition("-")[2]) % 2 == 0 and row["system"] != LEFT_OUT
+    return int(row["id"].rpartition("-")[2]) % 4 != 3 and row["system"] != LEFT_OUT
 
 
 def measure(rows: list[dict], **options):
@@ -49,7 +49,9 @@ def coverage(rows: list[dict], verdicts: list[bool], calibration_prompts: int) -
         cells = Counter((label, verdict) for prompt, label, verdict in pairs if prompt in chosen)
         rest = [(label, verdict) for prompt, label, verdict in pairs if prompt not in chosen]
         confusion = Confusion(cells[True, True], cells[True, False], cells[False, True], cells[False, False])
-        rate = corrected_rate(sum(verdict for _, verdict in rest), len(rest), confusion)
+        rate = corrected_rate(
+            sum(verdict for _, verdict in rest), len(rest), confusion, crowding([p for p in pairs if p[0] in chosen])
+        )
         covered += rate.low <= sum(label for label, _ in rest) / len(rest) <= rate.high
     return covered / SPLITS
 

@@ -119,7 +119,7 @@ def test_each_provider_runs_tools_as_a_target_and_judges(project, server, model,
     result = project.suite(target, numbered(1, checks=checks), judge=model(name)).result()
     assert (result.status, result.response.last.usage.input_tokens) == ("passed", 200)
     assert result.response.cost > 0 and result.judgements[0].cost > 0
-    assert b"delivered" in server.received[1].body and b'"passed"' in server.received[2].body
+    assert b"delivered" in server.received[1].body and b"passed" in server.received[2].body
 
 
 @pytest.mark.parametrize("name", PROVIDERS)

@@ -24,7 +24,7 @@ from evalgate.engine.session import Options, Session, load_suite, suite_file
 from evalgate.files.json import parse_json
 from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import parse_yaml
-from evalgate.gate.agreement import agreement, best_threshold
+from evalgate.gate.agreement import agreement, best_threshold, crowding
 from evalgate.gate.judges import name_of
 from evalgate.suite.calibrations import save_calibration
 from evalgate.suite.cases import read_check
@@ -54,6 +54,7 @@ class Measured(Struct, frozen=True):
     specificity: Rate
     balanced_accuracy: Rate
     kappa: Rate
+    crowding: float
     best_threshold: Threshold | None
     disagreements: list[Disagreement]
     errors: list[Disagreement]  # the rows on which it gave no verdict, which are in no other figure
@@ -104,7 +105,8 @@ def calibrate(
         measured = _measure(rows, outcomes)
         if not file.path.exists():
             return measured
-        calibration = Calibration(loaded.check_specs[0], loaded.identity_of_judged(), measured.confusion)
+        identity = loaded.identity_of_judged()
+        calibration = Calibration(loaded.check_specs[0], identity, measured.confusion, measured.crowding)
         return replace(measured, saved_to=str(save_calibration(workspace.root, calibration)))
 
 
@@ -183,6 +185,7 @@ def _measure(rows: list[Labelled], outcomes: list[_Outcome]) -> Measured:
         len(rows),
         confusion,
         *agreement(confusion),
+        crowding([(str(row.values.get("input") or row.place), row.should_pass, bool(o.passed)) for row, o in judged]),
         best and Threshold(*(round(each, 6) for each in best)),
         [_shown(row, outcome) for row, outcome in judged if outcome.passed != row.should_pass],
         errors,

@@ -51,4 +51,5 @@ class Calibration(Struct, frozen=True):
     check: Spec
     judge: str  # a digest of the judge's model, settings and prompt
     confusion: Confusion
+    crowding: float = 1  # how many rows are worth one, since those that share an input tend to err together
     void: bool = False  # in a run: the judge is no longer that one

@@ -1,9 +1,11 @@
 """How well a check agrees with labels, and a pass rate that allows for its error."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 from math import sqrt
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 from msgspec.structs import astuple
@@ -44,9 +46,19 @@ def _kappa(a: float, b: float, c: float, d: float) -> float:
     return 2 * (a * d - b * c) / ((a + b) * (b + d) + (a + c) * (c + d))
 
 
-def corrected_rate(passes: int, total: int, confusion: Confusion) -> Rate:
+def crowding(rows: Sequence[tuple[Hashable, bool, bool]]) -> float:
+    """Kish's design effect of the check's errors, from (input, should pass, passed)."""
+    rates = {kind: fmean(passed for _, label, passed in rows if label == kind) for kind in {row[1] for row in rows}}
+    sums: defaultdict[Hashable, float] = defaultdict(float)
+    for group, label, passed in rows:
+        sums[group] += passed - rates[label]
+    apart = sum((passed - rates[label]) ** 2 for _, label, passed in rows)
+    return round(max(1.0, sum(total**2 for total in sums.values()) / apart), 6) if apart else 1.0
+
+
+def corrected_rate(passes: float, total: float, confusion: Confusion, crowding: float = 1) -> Rate:
     """Rogan and Gladen's estimate. The interval is Lang and Reiczigel's, which counts the calibration's noise too."""
-    true_passes, false_failures, false_passes, true_failures = astuple(confusion)
+    true_passes, false_failures, false_passes, true_failures = (count / crowding for count in astuple(confusion))
     good, bad = true_passes + false_failures, true_failures + false_passes
     z2 = Z_95**2
     seen, sensitivity, specificity = (

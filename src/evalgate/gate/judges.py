@@ -68,7 +68,7 @@ class Judging:
         for index, calibration in enumerate(self._run.calibrations):
             passes, total = self._verdicts[index, True], self._verdicts[index, True] + self._verdicts[index, False]
             if total and not calibration.void:
-                corrected = corrected_rate(passes, total, calibration.confusion)
+                corrected = corrected_rate(passes, total, calibration.confusion, calibration.crowding)
                 rates.append(Corrected(name_of(calibration.check), wilson(passes, total), corrected))
         return tuple(rates)
 

@@ -172,10 +172,10 @@ def _settings(provider: str, params: Mapping[str, Any], headers: Mapping[str, st
             raise Invalid(unknown("parameter", name, ModelSettings.__annotations__), "params", name)
     if isinstance(stop := settings.get("stop_sequences"), str):
         settings["stop_sequences"] = [stop]
-    if provider == "anthropic":
-        settings.setdefault("max_tokens", 16_000)  # above this, its SDK streams
-        if settings.keys() & {"temperature", "top_p", "top_k"}:  # later versions of its API drop these
-            headers = {"anthropic-version": "2023-06-01", **headers}
+    if provider in ("anthropic", "bedrock"):
+        settings.setdefault("max_tokens", 16_000 if provider == "anthropic" else 4096)  # with no limit, they stream
+    if provider == "anthropic" and settings.keys() & {"temperature", "top_p", "top_k"}:
+        headers = {"anthropic-version": "2023-06-01", **headers}  # later versions of its API drop these
     return (
         settings
         | ({"extra_headers": headers} if headers else {})

@@ -21,7 +21,7 @@ def read_calibrations(root: Path) -> list[Calibration]:
         raise mistake_in(path, None, f"{error}. Remove the file, and calibrate again.") from None
     for each in saved:
         cells = tp, fn, fp, tn = msgspec.structs.astuple(each.confusion)
-        if min(cells) < 0 or not (tp + fn and fp + tn):
+        if min(cells) < 0 or each.crowding < 1 or not (tp + fn and fp + tn):
             raise mistake_in(path, None, "its counts were edited. Remove the file, and calibrate again.")
     return saved
 
