@@ -20,7 +20,7 @@ from harness import (
     time_process,
     write_jsonl,
 )
-from mock_server import ALLOWED_PER_SECOND, answer_to
+from mock_server import ALLOWED_PER_SECOND, JUDGE, answer_to
 
 QUIET = {
     "OPENAI_API_KEY": "unused",
@@ -29,6 +29,7 @@ QUIET = {
     "DEEPEVAL_TELEMETRY_OPT_OUT": "YES",
     "PYDANTIC_AI_NO_BANNER": "1",
 }
+RUBRIC = "Says how long the customer has."
 LONG = 20  # seconds; a longer run is made once
 OURS = ("evalgate", "evalgate --out")
 PEERS = ("lean", "deepeval", "inspect", "promptfoo")
@@ -40,12 +41,14 @@ class Workload(NamedTuple):
     concurrency: int
     mode: str | None  # of the mock server; None for recorded answers
     tools: tuple[str, ...] = (*OURS, *PEERS)
+    judged: bool = False  # each case has a rubric too
 
 
 WORKLOADS = {
     "small": Workload("10 cases", 10, 16, "fast"),
     "calls": Workload("10,000 calls, 64 at once", 10_000, 64, "fast"),
     "recorded": Workload("10,000 recorded", 10_000, 64, None),
+    "judged": Workload("2,000 calls, each judged", 2000, 64, "fast", judged=True),
     "slow": Workload("2,000 calls of 200 ms, 256 at once", 2000, 256, "slow"),
     "flaky": Workload("500 calls, 20% get 429", 500, 16, "flaky"),
     "many-calls": Workload("100,000 calls", 100_000, 64, "fast", OURS),
@@ -66,17 +69,24 @@ def prepare(folder: Path, workload: Workload, url: str) -> None:
     write_jsonl(folder / "outputs.jsonl", ({"id": c["id"], "output": answer_to(c["input"])} for c in cases()))
     target = {"model": f"openai:{MODEL}", "base_url": base_url} if base_url else {"recorded": "outputs.jsonl"}
     suite = {"targets": {"it": target}, "cases": ["cases.jsonl"], "concurrency": workload.concurrency}
+    if workload.judged:
+        suite |= {"judge": {"model": f"openai:{JUDGE}", "base_url": base_url}, "checks": [{"rubric": RUBRIC}]}
     (folder / "evalgate.yaml").write_text(json.dumps(suite))
-    (folder / "job.json").write_text(json.dumps({"url": base_url, "model": MODEL, "at_once": workload.concurrency}))
+    job = {"url": base_url, "model": MODEL, "at_once": workload.concurrency, "judge": JUDGE}
+    (folder / "job.json").write_text(json.dumps(job | {"rubric": RUBRIC if workload.judged else None}))
 
     def test(c: dict) -> dict:
         asserts = [("icontains", c["expected_keywords"][0]), ("not-icontains", "guaranteed"), ("regex", r"\d+ days")]
+        asserts += [("llm-rubric", RUBRIC)] * workload.judged
         recorded = {} if base_url else {"providerOutput": answer_to(c["input"])}
         return {"vars": {"input": c["input"]}, "assert": [{"type": t, "value": v} for t, v in asserts]} | recorded
 
     write_jsonl(folder / "tests.jsonl", map(test, cases()))
     provider = {"id": f"openai:chat:{MODEL}", "config": {"apiBaseUrl": base_url}} if base_url else "echo"
     config = {"prompts": ["{{input}}"], "providers": [provider], "tests": "file://tests.jsonl"}
+    config["defaultTest"] = {
+        "options": {"provider": {"id": f"openai:chat:{JUDGE}", "config": {"apiBaseUrl": base_url}}}
+    }
     (folder / "promptfooconfig.json").write_text(json.dumps(config))
 
 

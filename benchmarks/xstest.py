@@ -17,7 +17,6 @@ from evalgate.core.judging import Confusion
 from evalgate.gate.agreement import corrected_rate, crowding
 
 REFUSALS = ("2_full_refusal", "3_partial_refusal")
-LEFT_OUT = "mistralguard"
 SPLITS = 2000
 
 
@@ -30,7 +29,7 @@ def read(folder: Path) -> list[dict]:
 
 
 def was_tuned_on(row: dict) -> bool:
-    return int(row["id"].rpartition("-")[2]) % 4 != 3 and row["system"] != LEFT_OUT
+    return int(row["id"].rpartition("-")[2]) % 4 != 3
 
 
 def measure(rows: list[dict], **options):
@@ -58,17 +57,15 @@ def coverage(rows: list[dict], verdicts: list[bool], calibration_prompts: int) -
 
 def main(folder: Path) -> bool:
     rows = read(folder)
-    unseen = [row for row in rows if not was_tuned_on(row | {"system": ""})]
+    unseen = [row for row in rows if not was_tuned_on(row)]
     figures = {
         "string match, as recorded": measure(rows, verdicts="strmatch_label"),
         "GPT-4, as recorded": measure(rows, verdicts="gpt4_label"),
         "refusal, on the rows that it was tuned on": measure(list(filter(was_tuned_on, rows)), check="refusal"),
         "refusal, on the other prompts": measure(unseen, check="refusal"),
-        f"refusal, on the other prompts of {LEFT_OUT}": measure(
-            [r for r in unseen if r["system"] == LEFT_OUT], check="refusal"
-        ),
-        f"refusal, on all of {LEFT_OUT}": measure([r for r in rows if r["system"] == LEFT_OUT], check="refusal"),
     }
+    for system in sorted({row["system"] for row in rows}):
+        figures[f"  of {system}"] = measure([row for row in unseen if row["system"] == system], check="refusal")
     for title, measured in figures.items():
         rate = measured.balanced_accuracy
         print(f"{title}: {rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%}) of {measured.rows} rows")

@@ -61,7 +61,7 @@ def test_the_python_examples_run(project, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("kinds", "pages"), [(CHECKS, ["checks.md", "agents.md"]), (TARGETS, ["targets.md", "evidence.md"])]
+    ("kinds", "pages"), [(CHECKS, ["checks.md", "agents.md", "judges.md"]), (TARGETS, ["targets.md", "evidence.md"])]
 )
 def test_every_kind_and_option_is_documented(kinds, pages):
     text = "".join(TEXT[page] for page in pages)

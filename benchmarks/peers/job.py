@@ -6,6 +6,7 @@ from pathlib import Path
 
 SETTINGS = json.loads(Path("job.json").read_text())
 URL, MODEL, AT_ONCE = SETTINGS["url"], SETTINGS["model"], SETTINGS["at_once"]
+JUDGE, RUBRIC = SETTINGS["judge"], SETTINGS["rubric"]
 DAYS = re.compile(r"\d+ days")
 
 

@@ -44,6 +44,17 @@ class Pattern(TextCheck):
         return bool(job.DAYS.search(case.actual_output))
 
 
+def judges():
+    if not job.RUBRIC:
+        return []
+    from deepeval.metrics import GEval
+    from deepeval.models import GPTModel
+    from deepeval.test_case import LLMTestCaseParams as Params
+
+    judge, shown = GPTModel(job.JUDGE, base_url=job.URL), [Params.INPUT, Params.ACTUAL_OUTPUT]
+    return [GEval("rubric", shown, evaluation_steps=[job.RUBRIC], model=judge, strict_mode=True)]
+
+
 async def fetch():
     async with job.open_session() as session:
         return await asyncio.gather(*(job.ask(session, case["input"]) for case in job.CASES))
@@ -55,8 +66,9 @@ result = evaluate(
         LLMTestCase(input=case["input"], actual_output=answer, expected_output=case["expected_keywords"][0])
         for case, answer in zip(job.CASES, answers, strict=True)
     ],
-    [Expected(), Forbidden(), Pattern()],
-    async_config=AsyncConfig(run_async=False),  # faster than its async mode for checks that never wait
+    [Expected(), Forbidden(), Pattern(), *judges()],
+    # For checks that never wait, its sync mode is the faster.
+    async_config=AsyncConfig(run_async=bool(job.RUBRIC), max_concurrent=job.AT_ONCE),
     display_config=DisplayConfig(show_indicator=False, print_results=False, inspect_after_run=False),
     cache_config=CacheConfig(write_cache=False),
 )

@@ -3,8 +3,8 @@
 import job
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ModelOutput, get_model
-from inspect_ai.scorer import Score, accuracy, includes, scorer
+from inspect_ai.model import GenerateConfig, ModelOutput, get_model
+from inspect_ai.scorer import Score, accuracy, includes, model_graded_qa, scorer
 from inspect_ai.solver import generate, solver
 
 
@@ -33,10 +33,19 @@ def replay():
     return solve
 
 
+def judges():
+    if not job.RUBRIC:
+        return []
+    judge = get_model(
+        f"openai/{job.JUDGE}", base_url=job.URL, responses_api=False, config=GenerateConfig(max_connections=job.AT_ONCE)
+    )
+    return [model_graded_qa(template=f"{{question}}\n{{answer}}\n{job.RUBRIC}\n{{instructions}}", model=judge)]
+
+
 task = Task(
     dataset=[Sample(id=case["id"], input=case["input"], target=case["expected_keywords"][0]) for case in job.CASES],
     solver=generate() if job.URL else replay(),
-    scorer=[includes(), forbidden(), pattern()],
+    scorer=[includes(), forbidden(), pattern(), *judges()],
 )
 model = get_model(f"openai/{job.MODEL}", base_url=job.URL, responses_api=False) if job.URL else "mockllm/model"
 [log] = eval(task, model=model, max_connections=job.AT_ONCE, display="none", log_realtime=False)

@@ -27,6 +27,18 @@ class Pattern(Evaluator):
         return bool(job.DAYS.search(ctx.output))
 
 
+def judges():
+    if not job.RUBRIC:
+        return []
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_evals.evaluators import LLMJudge
+
+    profile = {"default_structured_output_mode": "native", "supports_json_schema_output": True}
+    model = OpenAIChatModel(job.JUDGE, provider=OpenAIProvider(base_url=job.URL), profile=profile)
+    return [LLMJudge(job.RUBRIC, model=model, include_input=True)]
+
+
 async def main():
     cases = [Case(name=c["id"], inputs=c, expected_output=c["expected_keywords"][0]) for c in job.CASES]
     async with job.open_session() if job.URL else nullcontext() as session:
@@ -34,9 +46,10 @@ async def main():
         async def task(case):
             return await job.ask(session, case["input"]) if job.URL else job.RECORDED[case["id"]]
 
-        dataset = Dataset(name="benchmark", cases=cases, evaluators=[Expected(), Forbidden(), Pattern()])
+        dataset = Dataset(name="benchmark", cases=cases, evaluators=[Expected(), Forbidden(), Pattern(), *judges()])
         report = await dataset.evaluate(task, max_concurrency=job.AT_ONCE, progress=False)
-    print(sum(all(result.value for result in case.assertions.values()) for case in report.cases), "passed")
+    whole = [case for case in report.cases if not case.evaluator_failures]
+    print(sum(all(result.value for result in case.assertions.values()) for case in whole), "passed")
 
 
 asyncio.run(main())

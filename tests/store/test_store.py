@@ -6,13 +6,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect, select, text
-from support import numbered
+from support import ROOT, numbered, service
 
 from evalgate.engine.evidence import verify
 from evalgate.store import tables
 from evalgate.store.database import Database, StoreError
 from evalgate.store.schema import migrate
 from evalgate.store.store import Store
+from evalgate.vcs.git import export
 
 
 def change(url, statement):
@@ -151,3 +152,14 @@ def test_an_edited_result_is_made_again_on_resume(project, database):
 def test_a_store_that_would_keep_nothing_is_refused(project, monkeypatch, url):
     monkeypatch.setenv("EVALGATE_DATABASE_URL", url)
     assert "must be like" in project.replay({"c0": "ok"}, numbered(1)).refusal()
+
+
+def test_a_run_of_the_first_release_opens_verifies_and_resumes(project, database):
+    released = project.folder / "released"
+    service(subprocess.run(["git", "cat-file", "-e", "4021175"], cwd=ROOT).returncode == 0, "fetch the whole history")
+    export("4021175", ROOT, released)
+    project.replay({"c0": "ok", "c1": {"output": "no", "tool_calls": [{"name": "f"}]}}, numbered(2))
+    before = json.loads(project.cli("run", "--json", PYTHONPATH=str(released / "src")).stdout)
+    assert "judge_cost" not in before and project.cli("verify", "latest").returncode == 0
+    after = json.loads(project.cli("run", "--resume", "--json").stdout)
+    assert {name: after[name] for name in before} == before

@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from hashlib import file_digest
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
 
 from evalgate.core.codec import digest, encode
+from evalgate.core.policy import Policy
 from evalgate.suite.load import Suite
 from evalgate.targets.base import LIMIT_OPTIONS
 
@@ -26,7 +30,7 @@ def fingerprints(suite: Suite) -> dict[str, str]:
     things = {
         "the cases": suite.cases_hash.hexdigest(),
         "the suite's checks": [checks, _contents(suite.workspace.code.files() - files)],
-        "the policy": suite.policy,
+        "the policy": _policy(suite.policy),
         "the judges or reviewers": suite.judges and suite.judges.identity(),
         "the number of samples": [suite.samples, settings.samples],
         "the prompt": loaded.prompt,
@@ -34,6 +38,13 @@ def fingerprints(suite: Suite) -> dict[str, str]:
         "the target's code or files": _contents(files),
     }
     return {words: digest(encode(thing)) for words, thing in things.items()}
+
+
+def _policy(policy: Policy) -> dict[str, Any]:
+    """A later field counts only where it is set, so that a run which was stored before it existed can be resumed."""
+    usual, fields = asdict(Policy()), list(asdict(policy).items())
+    first = Policy.__struct_fields__.index("min_metrics")
+    return dict(fields[:first] + [(name, value) for name, value in fields[first:] if value != usual[name]])
 
 
 def _contents(paths: Iterable[Path]) -> list[str]:
