@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from evalgate.core.convert import convert
-from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.core.errors import EvalGateError, Invalid, unknown
 from evalgate.engine.estimate import Estimate, estimate
 from evalgate.engine.finish import Publish, conclude, finish, report_of, unless_stopped
 from evalgate.engine.recorder import Progress
@@ -30,6 +30,8 @@ class RunOptions(TypedDict, total=False):
     scenarios: Sequence[str | Path]  # this and the next two are AiEvalGate's files
     policy: str | Path | None
     boundaries: Sequence[str | Path]
+    baseline: str | Path | None  # a target, git:REF, a run, last-ship, or a results.jsonl
+    fail_fast: bool
     max_cost: float | None  # US dollars
     out: str | Path | None  # a folder for the report files
     per_case: bool
@@ -44,6 +46,15 @@ def run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:
     """
     with _start(path, options) as session:
         return finish(session, options.get("on_progress"), _publisher(options))
+
+
+def compare(path: str | Path = ".", targets: Sequence[str] = (), **options: Unpack[RunOptions]) -> list[Report]:
+    """A run of each target in turn; by default, of all that the suite has."""
+    with suite_file(Path(path), Options()) as (file, _):
+        if absent := next((name for name in targets if name not in file.targets), None):
+            raise EvalGateError(unknown("target", absent, file.targets))
+        names: list[str | None] = [*(targets or file.targets)]
+    return [run(path, **options | {"target": name}) for name in names or [None]]
 
 
 def dry_run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Estimate:
@@ -90,10 +101,13 @@ def _start(path: str | Path, options: RunOptions) -> Session:
 
 
 def _chosen(options: RunOptions) -> Options:
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if unexpected := options.keys() - RunOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unexpected)!r}")
     resume = options.get("resume")
-    chosen: dict[str, Any] = {name: options.get(name) for name in ("target", "samples", "concurrency", "max_cost")}
+    chosen: dict[str, Any] = {
+        name: options.get(name) for name in ("target", "samples", "concurrency", "max_cost", "fail_fast")
+    }
+    chosen["baseline"] = (baseline := options.get("baseline")) and str(baseline)
     chosen["filter"] = {name: options.get(name) for name in ("ids", "tags", "categories", "priorities")}
     policy = _located(options.get("policy"))
     chosen["packs"] = {name: _located(options.get(name)) for name in ("scenarios", "boundaries")}

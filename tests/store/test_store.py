@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, select, text
 from support import ROOT, numbered, service
 
-from evalgate.engine.evidence import verify
+from evalgate.engine.verify import verify
 from evalgate.store import tables
 from evalgate.store.database import Database, StoreError
 from evalgate.store.schema import migrate

@@ -17,8 +17,8 @@ from evalgate.core.codec import encode
 from evalgate.core.convert import plain
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.judging import Calibration, Confusion
+from evalgate.core.rate import Rate
 from evalgate.core.result import Result
-from evalgate.core.summary import Rate
 from evalgate.engine.finish import OnProgress, finish
 from evalgate.engine.session import Options, Session, load_suite, suite_file
 from evalgate.files.json import parse_json

@@ -13,9 +13,8 @@ T = TypeVar("T")
 class Budget:
     """Lets a call start only if it, and those in flight, could each cost as much as the dearest so far."""
 
-    def __init__(self, limit: float) -> None:
-        self._limit = limit
-        self.spent = 0.0
+    def __init__(self, limit: float, spent: float) -> None:
+        self._limit, self.spent = limit, spent
         self.stop: CallsStopped | None = None
         self._dearest: dict[str, float] = {}  # by the kind of call
         self._in_flight: list[str] = []

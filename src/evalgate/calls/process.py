@@ -40,7 +40,7 @@ def find_command(written: str | Sequence[str], folder: Path, env: Mapping[str, s
     return [str(program), *arguments]
 
 
-async def _start(command: Sequence[str], folder: Path, env: Mapping[str, str], **streams: Any) -> Process:
+async def start(command: Sequence[str], folder: Path, env: Mapping[str, str], **streams: Any) -> Process:
     try:
         return await asyncio.create_subprocess_exec(*command, cwd=folder, env=env, start_new_session=True, **streams)
     except OSError as error:
@@ -52,13 +52,13 @@ async def run_logged(
 ) -> tuple[int | None, str]:
     """Its exit code, or None if its time ran out, and the end of all that it printed. Nothing outlives it."""
     with TemporaryFile() as log:  # a pipe would stay open for as long as a build server that it starts
-        process = await _start(command, folder, env, stdin=DEVNULL, stdout=log, stderr=log)
+        process = await start(command, folder, env, stdin=DEVNULL, stdout=log, stderr=log)
         code = None
         try:
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(process.wait(), seconds)
         finally:
-            _kill(process)
+            kill(process)
             await process.wait()
         if log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_LOG)):
             log.readline()  # a part of a line could be a part of a secret
@@ -68,7 +68,7 @@ async def run_logged(
 
 async def run_process(command: Sequence[str], stdin: bytes, folder: Path, env: Mapping[str, str]) -> bytes:
     """Its standard output. If this is cancelled, the command ends, and so does all that it started."""
-    process = await _start(command, folder, env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    process = await start(command, folder, env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     assert process.stdin and process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
@@ -81,7 +81,7 @@ async def run_process(command: Sequence[str], stdin: bytes, folder: Path, env: M
             raise CallError(f"the command exited with code {code}. {' '.join(map(str.strip, said))}".strip())
         return output
     except BaseException:
-        _kill(process)
+        kill(process)
         await process.wait()
         raise
     finally:
@@ -104,7 +104,7 @@ async def _tail(stream: asyncio.StreamReader) -> bytes:
     return tail
 
 
-def _kill(process: Process) -> None:
+def kill(process: Process) -> None:
     with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             process.kill()

@@ -45,6 +45,12 @@ class Step:
         elif check.turn and check.turn.isdigit():
             self.name += f" (turn {check.turn})"
 
+    @property
+    def can_block(self) -> bool:
+        guards = any(getattr(self.check, rule, None) for rule in ("allowed", "order", "reviewers"))
+        forbids = "forbidden" in self.check.rules and getattr(self.check, "forbidden", None)
+        return self.on_fail == "block" or (not self.check.on_fail and bool(guards or forbids))
+
     def _on_fail(self, dimension: Dimension) -> OnFail:
         return self.check.on_fail or ("block" if "safety" in (self._category, dimension) else "fail")
 

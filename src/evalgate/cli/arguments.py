@@ -22,6 +22,7 @@ def build_parser() -> ArgumentParser:
             declare(command)
 
     add(run.run, _path, _running, _at_once, _spending, _trying, _filters, _packs, _files, _json)
+    add(run.compare, _path, _comparing, _at_once, _json)
     add(stored.runs, _path, _listing, _json)
     add(stored.show, _run, _path, _showing, _json)
     add(stored.report, _run, _path, _files)
@@ -49,10 +50,22 @@ def _run(parser: ArgumentParser) -> None:
 
 def _running(parser: ArgumentParser) -> None:
     parser.add_argument("--target", metavar="NAME", help="by default, the suite's first")
+    parser.add_argument(
+        "--baseline", metavar="OLD", help="another target, git:REF, a run, last-ship, or a results.jsonl"
+    )
+    parser.add_argument(
+        "--fail-fast", action="store_true", help="run likely failures first, and stop once Block is certain"
+    )
     parser.add_argument("--samples", metavar="K", type=_count, help="samples of each case")
     parser.add_argument(
         "--resume", metavar="RUN", nargs="?", const="latest", help="finish a run; by default, the latest"
     )
+
+
+def _comparing(parser: ArgumentParser) -> None:
+    about = "can be repeated; by default, all"
+    parser.add_argument("--target", dest="targets", metavar="NAME", action="append", default=[], help=about)
+    parser.add_argument("--samples", metavar="K", type=_count, help="samples of each case")
 
 
 def _at_once(parser: ArgumentParser) -> None:

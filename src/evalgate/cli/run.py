@@ -80,6 +80,18 @@ def _in_words(estimate: "Estimate") -> list[str]:
     ]
 
 
+def compare(arguments: Namespace) -> int:
+    """Run several targets, and show their quality, latency and cost in one table."""
+    from evalgate import api
+
+    with progress_display() as on_progress:
+        options: dict[str, Any] = {"samples": arguments.samples, "concurrency": arguments.concurrency}
+        reports = api.compare(arguments.path, arguments.targets, on_progress=on_progress, **options)
+    summaries = [report.summary for report in reports]
+    print_json(summaries) if arguments.json else print_lines(terminal().targets(summaries))
+    return 0
+
+
 def schema(_: Namespace) -> int:
     """Print the JSON Schema of a suite file, for editors."""
     from evalgate.suite.schema import suite_schema

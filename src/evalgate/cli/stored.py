@@ -74,11 +74,11 @@ def verify(arguments: Namespace) -> int:
 
     Exit codes: 0 it holds, 1 evidence is edited or missing, 2 could not run.
     """
-    from evalgate.engine import evidence
     from evalgate.engine.session import open_store
+    from evalgate.engine.verify import verify
 
     with open_store(arguments.path) as (store, suite):
-        summary, problems = evidence.verify(store, arguments.run, suite)
+        summary, problems = verify(store, arguments.run, suite)
     if arguments.json:
         print_json({"verified": not problems, "verdict": summary and summary.verdict, "problems": problems})
     else:

@@ -46,6 +46,10 @@ class Policy(Struct, forbid_unknown_fields=True):
     min_reviewer_score: Annotated[float, Meta(ge=0, le=1)] = 0.85
     block_severities: tuple[Severity, ...] = ("P0", "P1")
     require_all_reviewer_passes: bool = True
+    max_fall: Annotated[float, Meta(ge=0.001, le=0.5)] = 0.05  # in pass rate, which must be ruled out
+    call_budget: Annotated[int, Meta(ge=0)] | None = None  # for a comparison's further samples
+    max_latency_growth: Amount | None = None  # 0.2 is a fifth more than the baseline's
+    max_cost_growth: Amount | None = None
 
     def __post_init__(self) -> None:
         self.min_metrics = MIN_METRICS | self.min_metrics

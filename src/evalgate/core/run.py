@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from evalgate.core.baseline import Baseline
 from evalgate.core.case import Case, Selection, Spec
 from evalgate.core.judging import Calibration, Persona
 from evalgate.core.policy import Policy
@@ -35,8 +36,11 @@ class Run(Struct, frozen=True, kw_only=True):
     policy: Policy
     samples: int = 1
     filter: Selection = Selection()  # from the command line
+    baseline: Baseline | None = None
+    is_baseline: bool = False  # it also holds the results that another run's comparison planned
+    fail_fast: bool = False
     cases: int
-    results: int  # as many as are planned
+    results: int  # as many as the first round has
     archived: int = 0
     commit: Commit | None = None
     fingerprints: dict[str, str] = {}  # what must be unchanged to resume, by the words that name it
@@ -65,3 +69,4 @@ class Batch(Struct, frozen=True):
     number: int
     purpose: Purpose
     cases: tuple[Planned, ...]
+    look: int = 0  # which look at the whole suite its confirming samples are for; 0 if they test single cases

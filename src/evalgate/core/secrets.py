@@ -134,6 +134,10 @@ class Masker:
         self._known = sorted({*self._known, *long_enough, *in_json}, key=len, reverse=True)
         self._parts = {max(secret.split('"'), key=len) for secret in self._known}
 
+    @property
+    def known(self) -> list[str]:
+        return self._known
+
     def known_in(self, text: str) -> list[str]:
         """The known secrets in the text, leaving out plain words, which an answer may use by chance."""
         return [secret for secret in self._known if secret in text and not (secret.isalpha() and len(secret) < 16)]

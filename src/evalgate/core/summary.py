@@ -5,7 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.case import Category, Dimension
+from evalgate.core.rate import Rate
 from evalgate.core.response import Usage
 from evalgate.core.result import Status
 
@@ -25,14 +27,6 @@ class Counts(Struct, frozen=True):
 class Calls(Struct, frozen=True):
     target: int
     judge: int = 0
-
-
-class Rate(Struct, frozen=True):
-    """A share, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Corrected(Struct, frozen=True):
@@ -92,7 +86,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     judge_cost: float | None = None  # None if no judge was asked, or a reply's cost is unknown
     corrected: tuple[Corrected, ...] = ()
     notices: tuple[str, ...] = ()  # what a reader should know, that does not decide the verdict
-    comparison: None = None
+    all_of_k: dict[str, Rate] = {}  # pass_k, with intervals
+    any_of_k: dict[str, Rate] = {}  # the chance that at least one of k samples passes
+    flaky: tuple[str, ...] = ()  # the cases with samples that passed and samples that failed
+    comparison: Comparison | None = None
 
     @property
     def exit_code(self) -> int:

@@ -1,17 +1,10 @@
-"""Reading a run back from the store, and verifying it."""
+"""Reading a run back from the store."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-from evalgate.core.result import CaseResults, missing
+from evalgate.core.result import CaseResults, Result, missing
 from evalgate.core.run import Run
-from evalgate.core.summary import VERDICT_NAMES, Summary
-from evalgate.core.version import VERSION
-from evalgate.gate.scoring import score_sample
-from evalgate.gate.summarize import summarize
-from evalgate.store.store import Damaged, Store
-
-LISTED = 50
+from evalgate.store.store import Store
 
 
 def read_cases(store: Store, run: Run, on_gap: Callable[[str], None] | None = None) -> Iterator[CaseResults]:
@@ -31,45 +24,11 @@ def read_cases(store: Store, run: Run, on_gap: Callable[[str], None] | None = No
             yield CaseResults(case, tuple(results))
 
 
-class Verification(NamedTuple):
-    summary: Summary | None  # derived again; None if the run is too damaged for that
-    problems: list[str]
-
-
-def verify(store: Store, name: str, suite: str | None = None) -> Verification:
-    """Derive the verdict again from the evidence alone, and compare it with the stored one."""
-    problems: list[str] = []
-    try:
-        run, stored = store.run(name, suite)
-        store.prompt(run)
-        cases = _rescored(run, read_cases(store, run, problems.append), problems)
-        derived = summarize(run, cases, stored.stopped if stored else None)
-    except Damaged as error:
-        return Verification(None, [*problems[:LISTED], str(error)])
-    if len(problems) > LISTED:
-        problems[LISTED:] = [f"… and {len(problems) - LISTED:,} more."]
-    if store.count_results(run.id) > run.results:
-        problems.append("The store holds results that the run never planned.")
-    if stored is None:
-        problems.append(f"The run has not ended. Finish it with: evalgate run --resume {run.id}")
-    elif stored.verdict != derived.verdict:
-        verdicts = VERDICT_NAMES[stored.verdict], VERDICT_NAMES[derived.verdict]
-        problems.append("The stored verdict is {}, but the evidence gives {}.".format(*verdicts))
-    elif differing := [name for name in _comparable(run) if getattr(stored, name) != getattr(derived, name)]:
-        problems.append(f"The stored summary and the evidence differ in: {', '.join(differing)}.")
-    return Verification(derived, problems)
-
-
-def _comparable(run: Run) -> list[str]:
-    """Another release may word its reasons differently."""
-    return [name for name in Summary.__struct_fields__ if name != "reasons" or run.version == VERSION]
-
-
-def _rescored(run: Run, cases: Iterator[CaseResults], problems: list[str]) -> Iterator[CaseResults]:
-    for item in cases:
-        for result in item.results:
-            if result.response is not None:
-                again = score_sample(item.case, result.sample, result.response, result.checks, run.policy)
-                if (again.status, again.score) != (result.status, result.score):
-                    problems.append(f'The score of case "{result.id}" does not follow from its checks.')
-        yield item
+def further_results(store: Store, run: Run) -> Iterator[Result]:
+    """Those that its comparison took: its own confirming samples, and all of a live baseline's."""
+    linked = store.run(run.baseline.run).run if run.baseline and run.baseline.run else None
+    for batch in store.batches(linked) if linked else ():
+        yield from store.results(linked.id if linked else "", batch).intact.values()
+    for batch in store.batches(run):
+        for owner in (run, linked) if batch.purpose == "confirm" else ():
+            yield from store.results(owner.id, batch).intact.values() if owner else ()

@@ -6,16 +6,16 @@ from contextlib import suppress
 from time import monotonic
 
 from evalgate.calls.breaker import Breaker
-from evalgate.calls.budget import Budget
 from evalgate.calls.errors import CallsStopped
 from evalgate.checks.checklist import Checklist
 from evalgate.core.run import Batch, Run
 from evalgate.core.selectors import patience
 from evalgate.engine.recorder import WRITE_EVERY, Progress, Recorder
-from evalgate.engine.replies import ReplyCache
 from evalgate.engine.sampler import Job, Sampler
+from evalgate.engine.shared import Shared
 from evalgate.engine.workers import Workers
 from evalgate.files.workspace import Workspace
+from evalgate.gate.certain import Certainty
 from evalgate.store.store import Store
 from evalgate.targets.base import Target
 from evalgate.targets.requests import Requests
@@ -33,23 +33,16 @@ class Executor:
         target: Target,
         workspace: Workspace,
         concurrency: int,
-        on_progress: Callable[[Progress], None] | None = None,
-        max_cost: float | None = None,
+        on_progress: Callable[[Progress], None] | None,
+        shared: Shared,
     ) -> None:
-        self._budget = None if max_cost is None else Budget(max_cost)
-        self._store, self._run = store, run
+        self._store, self.run, self._shared = store, run, shared
         self._checklist = Checklist(run.checks, workspace)
-        self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress)
-        self._workers = Workers(1 if target.instant else min(concurrency, run.results))
-        self._bench = None
-        if run.judges:
-            from evalgate.llm.bench import Bench
-
-            self._recorder.replies = replies = ReplyCache(store, workspace.environment.masker)
-            self._bench = Bench(
-                run.judges, run.personas, run.policy, workspace.environment, concurrency, replies, self._budget
-            )
-        self._counts_target_cost = not target.instant
+        self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress, shared.replies)
+        self._workers = Workers(
+            1 if target.instant else concurrency if run.baseline or run.is_baseline else min(concurrency, run.results)
+        )
+        self._certainty = Certainty(run) if run.fail_fast else None
         self._sampler = Sampler(
             target,
             Requests(store.prompt(run), frozenset(run.withheld)),
@@ -58,8 +51,8 @@ class Executor:
             concurrency,
             keep=self._recorder.add,
             on_wait=self._workers.add_spare,
-            bench=self._bench,
-            budget=self._budget,
+            bench=shared.bench,
+            budget=shared.budget,
         )
         self._any_erred = False
         self._next_pause = 0.0
@@ -67,39 +60,34 @@ class Executor:
     async def execute(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Do what was never done, then give each step that erred one more try. Raises CallsStopped."""
         self._recorder.write()
-        if self._budget:
-            self._budget.spent = sum(map(self._cost_of, batches()))
+        self._any_erred, budget = False, self._shared.budget
         await self._work_through(self._jobs(batches(), again=False))
         if self._any_erred:
             for breaker in self._breakers():
                 breaker.expect_faults()
             with suppress(CallsStopped):  # these are stored as errors already
                 await self._work_through(self._jobs(batches(), again=True))
-        if self._budget and self._budget.stop:
-            raise self._budget.stop
+        if budget and budget.stop:
+            raise budget.stop
         for breaker in self._breakers():
             breaker.stop_if_never_set_up()
 
-    async def close(self) -> None:
-        if self._bench:
-            await self._bench.close()
+    @property
+    def is_blocked(self) -> bool:
+        """Under --fail-fast: whether no further result could change the verdict."""
+        return bool(self._certainty and self._certainty.of_block)
 
     def _breakers(self) -> list[Breaker]:
-        judges = self._bench.seated.values() if self._bench else ()
+        judges = self._shared.bench.seated.values() if self._shared.bench else ()
         return [self._sampler.caller.breaker, *(judge.caller.breaker for judge in judges)]
-
-    def _cost_of(self, batch: Batch) -> float:
-        """What its stored results took."""
-        results = self._store.results(self._run.id, batch).intact.values()
-        of_target = [result.response.cost for result in results if result.response and self._counts_target_cost]
-        return sum(filter(None, [*of_target, *(note.cost for result in results for note in result.judgements)]))
 
     def _jobs(self, batches: Iterable[Batch], *, again: bool) -> Iterator[Job]:
         for batch in batches:
-            stored, edited = self._store.results(self._run.id, batch, only_erred=again)
+            stored, edited = self._store.results(self.run.id, batch, only_erred=again)
             if edited:
-                self._store.discard_results(self._run.id, edited)
+                self._store.discard_results(self.run.id, edited)
             if not again:
+                self._recorder.total += sum(entry.samples for entry in batch.cases) if batch.round else 0
                 self._sampler.caller.breaker.has_worked |= any(result.response for result in stored.values())
                 self._recorder.counts.update(result.status for result in stored.values())
                 self._any_erred |= any(result.erred for result in stored.values())
@@ -109,9 +97,11 @@ class Executor:
                 steps = None
                 for sample in range(entry.first_sample, entry.first_sample + entry.samples):
                     earlier = stored.get((entry.position, sample))
+                    if self.is_blocked:
+                        return
                     if (earlier is not None) == again:
                         steps = steps or self._checklist.steps_for(case)
-                        yield Job(entry.position, case, sample, steps, earlier)
+                        yield Job(entry.position, case, sample, steps, earlier, batch.purpose, entry.samples)
 
     async def _work_through(self, jobs: Iterator[Job]) -> None:
         """All workers draw from one stream of jobs, so no batch waits for the end of another."""
@@ -124,7 +114,9 @@ class Executor:
         counts = self._recorder.counts
         patience.set(PATTERN_ON_LOOP)
         for job in jobs:
-            result = await self._sampler.sample(job)
+            result = job.stamped(await self._sampler.sample(job))
+            if self._certainty and job.purpose == "measure" and not job.earlier:
+                self._certainty.add(job.case, job.samples, result)
             counts[result.status] += 1
             if job.earlier:
                 counts[job.earlier.status] -= 1

@@ -1,16 +1,21 @@
 """From a session to its report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
+from evalgate.core.baseline import Comparison
 from evalgate.core.errors import EvalGateError
 from evalgate.core.result import CaseResults
 from evalgate.core.run import Run
-from evalgate.engine.evidence import read_cases
+from evalgate.core.summary import Calls, Summary
+from evalgate.engine.evidence import further_results, read_cases
 from evalgate.engine.loop import run_to_end
+from evalgate.engine.pairing import Pairing, old_cases
 from evalgate.engine.recorder import Progress
 from evalgate.engine.session import Session
 from evalgate.gate.summarize import summarize
-from evalgate.reports.report import Highlights, Report
+from evalgate.reports.report import Before, Highlights, Report
 from evalgate.store.database import StoreError
 from evalgate.store.store import Store
 
@@ -48,6 +53,9 @@ def finish(session: Session, on_progress: OnProgress, publish: Publish = None) -
 def conclude(session: Session, publish: Publish) -> Report:
     report = report_of(session.store, session.run, session.stopped)
     try:
+        if linked := session.linked:
+            theirs = summarize(linked, read_cases(session.store, linked), session.stopped)
+            session.store.set_summary(linked.id, theirs)
         session.store.set_summary(session.run.id, report.summary)
     except StoreError:
         if not session.stopped:  # or else that is why it stopped, and the report says so
@@ -64,9 +72,33 @@ def report_of(store: Store, run: Run, stopped: str | None) -> Report:
         with Store(url) as reopened:
             yield from read_cases(reopened, run)
 
-    highlights = Highlights(run)
-    summary = summarize(run, highlights.watch(read_cases(store, run)), stopped)
-    return Report(run, summary, store.prompt(run), highlights, cases)
+    comparison = Pairing(store, run).comparison() if run.baseline else None
+    highlights = Highlights(run, comparison)
+    summary = summary_of(store, run, highlights.watch(read_cases(store, run)), stopped, comparison)
+    before = None
+    if run.baseline:
+        answers = {case.id: case.answer for case in old_cases(store, run) if case.id in highlights.moved}
+        before = Before(store.text(run, run.baseline.prompt, "baseline's prompt"), answers)
+    return Report(run, summary, store.prompt(run), highlights, cases, before)
+
+
+def summary_of(
+    store: Store, run: Run, cases: Iterable[CaseResults], stopped: str | None, comparison: Comparison | None
+) -> Summary:
+    """Its calls and the judges' cost are of all that it drew, from its baseline too."""
+    summary = summarize(run, cases, stopped, comparison)
+    if run.baseline is None:
+        return summary
+    target, judge, judge_cost = summary.calls.target, summary.calls.judge, summary.judge_cost
+    for result in further_results(store, run):
+        target += result.calls
+        for note in filter(lambda note: note.calls, result.judgements):
+            is_known = note.cost is not None and (judge_cost is not None or not judge)
+            judge, judge_cost = (
+                judge + note.calls,
+                round((judge_cost or 0) + (note.cost or 0), 10) if is_known else None,
+            )
+    return replace(summary, calls=Calls(target, judge), judge_cost=judge_cost)
 
 
 def unless_stopped(report: Report) -> Report:

@@ -1,22 +1,28 @@
 """Starting a run: its snapshot and its first round are stored before any call."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Any, get_args
 
+from msgspec.structs import replace
+
+from evalgate.core.case import Priority
 from evalgate.core.errors import EvalGateError
 from evalgate.core.run import Batch, Planned, Run
 from evalgate.core.version import VERSION
-from evalgate.store.store import Store
+from evalgate.store.store import Store, StoredRun
 from evalgate.suite.fingerprints import fingerprints
 from evalgate.suite.load import Suite
 from evalgate.vcs.git import current_commit
 
+RECENT_RUNS = 3
 BATCH_RESULTS = 250
 BATCH_BYTES = 2**19  # of cases
 
 
-def start_run(store: Store, suite: Suite) -> Run:
+def start_run(store: Store, suite: Suite, order: Sequence[int] | None = None, **fields: Any) -> Run:
+    """`fields` are those of the run that the suite does not give."""
     now, loaded = datetime.now(UTC), suite.target
     run = Run(
         id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(6).hex()}",
@@ -41,9 +47,20 @@ def start_run(store: Store, suite: Suite) -> Run:
         fingerprints=fingerprints(suite),
         version=VERSION,
     )
-    store.add_batches(run.id, first_round(suite.planned()))
+    run = replace(run, **fields)
+    store.add_batches(run.id, first_round(suite.planned(order)))
     store.add_run(run)
     return run
+
+
+def likely_failures_first(store: Store, suite: Suite) -> list[int]:
+    """The cases' places: those that failed in recent runs, then by priority, with safety cases ahead of their peers."""
+    failed: set[str] = set()
+    for stored in store.runs(RECENT_RUNS, suite.file.name):
+        failed |= store.failed_cases(stored.run.id) if isinstance(stored, StoredRun) else set()
+    rank = get_args(Priority).index
+    keys = [(case.id not in failed, -rank(case.priority), case.category != "safety") for case in suite.selected()]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def first_round(planned: Iterable[tuple[Planned, bytes]]) -> Iterator[tuple[Batch, list[bytes]]]:

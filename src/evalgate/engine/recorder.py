@@ -39,15 +39,16 @@ class Recorder:
         total: int,
         masker: Masker,
         on_progress: Callable[[Progress], None] | None,
+        replies: ReplyCache | None,
     ) -> None:
-        self._store, self._run_id, self._total = store, run_id, total
+        self._store, self._run_id, self.total = store, run_id, total
         self._masker = masker
         self._on_progress = on_progress
         self._pending: dict[tuple[int, int], Result] = {}  # by position and sample
         self._due = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self.counts: Counter[Status] = Counter()
-        self.replies: ReplyCache | None = None
+        self.replies = replies
 
     def add(self, position: int, result: Result) -> None:
         self._pending[position, result.sample] = result
@@ -70,7 +71,7 @@ class Recorder:
         self._due = monotonic() + WRITE_EVERY
         if self._on_progress:
             counts = self.counts
-            self._on_progress(Progress(self._run_id, self._total, counts["passed"], counts["failed"], counts["error"]))
+            self._on_progress(Progress(self._run_id, self.total, counts["passed"], counts["failed"], counts["error"]))
 
     def _write_on_time(self) -> None:
         try:

@@ -18,9 +18,10 @@ from evalgate.core.codec import encode
 from evalgate.core.judging import Judgement
 from evalgate.core.policy import Policy
 from evalgate.core.response import Response, Turn
-from evalgate.core.result import CheckResult, Result
+from evalgate.core.result import CheckResult, Purpose, Result
 from evalgate.core.secrets import MASK
 from evalgate.engine.conversation import Conversation
+from evalgate.engine.elsewhere import Elsewhere, Relayed
 from evalgate.files.workspace import Workspace
 from evalgate.gate.scoring import score_sample
 from evalgate.targets.base import Target
@@ -29,6 +30,7 @@ from evalgate.targets.requests import Requests
 if TYPE_CHECKING:
     from evalgate.llm.bench import Bench
 
+DRAWS = 100  # numbers that each confirming sample has for its judges' draws, so that none comes from another's cache
 UNFINISHED = "the run ended before this check did"
 
 
@@ -38,6 +40,11 @@ class Job(Struct, frozen=True, gc=False):
     sample: int
     steps: list[Step]
     earlier: Result | None  # the stored result, if a step of it erred
+    purpose: Purpose
+    samples: int  # of its case, in this round
+
+    def stamped(self, result: Result) -> Result:
+        return result if self.purpose == "measure" else replace(result, purpose=self.purpose)
 
 
 class Sampler:
@@ -67,7 +74,11 @@ class Sampler:
         if earlier and earlier.status == "failed":
             return earlier
         calls = earlier.calls if earlier else 0
-        conversation = Conversation(self._target, self._requests, self.caller, job.case, job.sample)
+        conversation = (
+            Relayed(self._target, job.case, job.sample)
+            if isinstance(self._target, Elsewhere)
+            else Conversation(self._target, self._requests, self.caller, job.case, job.sample)
+        )
         try:
             if self._budget is None or self._target.instant:
                 response = await conversation.hold(self._on_wait)
@@ -132,7 +143,7 @@ class Sampler:
             )
 
         if slow and not self._target.instant:
-            self._keep(job.position, so_far())
+            self._keep(job.position, job.stamped(so_far()))
         if slow and not self._check_slots.locked():
             self._on_wait()
         try:
@@ -141,7 +152,7 @@ class Sampler:
                     done += await self._run_slowly(slow[0], job, subject, done, notes)
                     del slow[0]
         except BaseException:
-            self._keep(job.position, so_far())
+            self._keep(job.position, job.stamped(so_far()))
             raise
         return so_far()
 
@@ -155,4 +166,6 @@ class Sampler:
         assert self._bench
         from evalgate.checks.judged.draws import judged_results
 
-        return await judged_results(step, subject, self._bench, notes, 0)
+        return await judged_results(
+            step, subject, self._bench, notes, 0 if job.purpose == "measure" else DRAWS * job.sample
+        )

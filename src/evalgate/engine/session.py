@@ -1,20 +1,24 @@
 """One sitting of a run, new or resumed: load, plan, execute."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from evalgate.calls.errors import CallsStopped
 from evalgate.core.case import Selection
 from evalgate.core.errors import EvalGateError, Mistake, SuiteError
+from evalgate.core.run import Run
 from evalgate.engine.estimate import require_prices
 from evalgate.engine.executor import Executor
-from evalgate.engine.plan import reopen_run, start_run
+from evalgate.engine.plan import likely_failures_first, reopen_run, start_run
 from evalgate.engine.recorder import Progress
 from evalgate.engine.redact import redact_reason
+from evalgate.engine.rounds import settle
+from evalgate.engine.shared import Shared
 from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace
 from evalgate.store.database import URL_VARIABLE, StoreError, locate
@@ -22,6 +26,9 @@ from evalgate.store.store import Store
 from evalgate.suite.file import SuiteFile, find_suite, suite_name
 from evalgate.suite.format import Concurrency, Packs, Samples
 from evalgate.suite.load import Suite
+
+if TYPE_CHECKING:
+    from evalgate.engine.baseline import Baselines
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +40,8 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     resume: str | None = None  # a run's id, or "latest"
     filter: Selection = Selection()
     packs: Packs = Packs()
+    baseline: str | None = None
+    fail_fast: bool = False
     max_cost: Annotated[float, Meta(ge=0)] | None = None  # US dollars
 
 
@@ -66,6 +75,8 @@ class Session(ExitStack):
         """`home` is the folder of the store, if not the suite's."""
         super().__init__()
         self.stopped: str | None = None
+        self._baselines: Baselines | None = None
+        self.linked: Run | None = None  # a live baseline's
         try:
             file, self._workspace = self.enter_context(source)
             self._home = home or self._workspace.root
@@ -81,7 +92,9 @@ class Session(ExitStack):
             self.suite = suite = load_suite(file, self._workspace, options)
             require_prices(suite, options.max_cost)
             self.store = self._open_store(create=True)
-            self.run = start_run(self.store, suite)
+            order = likely_failures_first(self.store, suite) if options.fail_fast else None
+            baseline = self._find_baselines(options).start(options.baseline, order) if options.baseline else None
+            self.run = start_run(self.store, suite, order, baseline=baseline, fail_fast=options.fail_fast)
         else:
             self.store = self._open_store(create=False)
             run = self.store.run(options.resume, file.name, file.chosen_target).run
@@ -90,8 +103,22 @@ class Session(ExitStack):
             target, samples = file.chosen_target or run.target_name, options.samples or run.samples
             self.suite = suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
             require_prices(suite, options.max_cost)
+            if options.baseline not in (None, run.baseline and run.baseline.name):
+                raise EvalGateError(f"Cannot resume run {run.id} with another baseline. Start a new run.")
+            if run.baseline:
+                baselines = self._find_baselines(options)
+                baselines.reopen(run.baseline)
+                if baselines.live and baselines.linked and not run.baseline.commit:
+                    reopen_run(self.store, baselines.linked, baselines.live)
             self.run = reopen_run(self.store, run, suite)
-        self._target = suite.target.target
+        self._stops_early = options.fail_fast
+        self.linked = self._baselines and self._baselines.linked
+
+    def _find_baselines(self, options: Options) -> "Baselines":
+        from evalgate.engine.baseline import Baselines
+
+        self._baselines = self.enter_context(Baselines(self.store, self.suite, options.packs, self._concurrency))
+        return self._baselines
 
     def _open_store(self, *, create: bool) -> Store:
         url = self._workspace.environment.values.get(URL_VARIABLE)
@@ -99,20 +126,30 @@ class Session(ExitStack):
 
     async def execute(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Whatever ends it, the finished results are stored. `stopped` says why, if it ended early."""
-        executor = None
+        environment, live = self._workspace.environment, self._baselines and self._baselines.live
         try:
-            executor = Executor(
-                self.store, self.run, self._target, self._workspace, self._concurrency, on_progress, self._max_cost
-            )
-            await executor.execute(lambda: self.store.batches(self.run))
-            if late := self._target.late_evidence():
-                raise CallsStopped(late)
+            async with AsyncExitStack() as closing:
+                shared = Shared(self.store, self.run, environment, self._concurrency, self._max_cost)
+                closing.push_async_callback(shared.close)
+
+                async def executor(run: Run, suite: Suite) -> Executor:
+                    closing.push_async_callback(suite.target.target.close)
+                    await suite.target.target.open()
+                    return Executor(
+                        self.store, run, suite.target.target, suite.workspace, self._concurrency, on_progress, shared
+                    )
+
+                ours = await executor(replace(self.run, fail_fast=self._stops_early), self.suite)
+                await ours.execute(lambda: self.store.batches(self.run))
+                if self.run.baseline and not ours.is_blocked:
+                    await settle(
+                        self.store, self.run, ours, await executor(self.linked, live) if self.linked and live else None
+                    )
+                if late := self.suite.target.target.late_evidence():
+                    raise CallsStopped(late)
         except (CallsStopped, StoreError) as error:
-            self.stopped = redact_reason(str(error), self._workspace.environment.masker)
-        finally:
-            await self._target.close()
-            if executor:
-                await executor.close()
+            self.stopped = redact_reason(str(error), environment.masker)
+            self.stopped = live.workspace.environment.masker.mask(self.stopped) if live else self.stopped
 
 
 @contextmanager

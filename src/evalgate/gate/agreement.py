@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from evalgate.core.judging import Confusion
-from evalgate.core.summary import Rate
+from evalgate.core.rate import Rate
 from evalgate.gate.statistics import Z_95, percentile, wilson
 
 DRAWS = 4000

@@ -10,8 +10,8 @@ from evalgate.core.summary import Corrected
 from evalgate.core.text import plural
 from evalgate.gate.agreement import corrected_rate
 from evalgate.gate.expected import covers
+from evalgate.gate.groups import Group
 from evalgate.gate.statistics import wilson
-from evalgate.gate.verdict import Group
 
 _NOT_THE_QUESTION = ("name", "on_fail", "dimension", "turn", "if_present", "timeout")
 

@@ -4,22 +4,25 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.case import DIMENSIONS, Category, Dimension
 from evalgate.core.response import Response, Usage
 from evalgate.core.result import CaseResults, Status
 from evalgate.core.run import Run
 from evalgate.core.summary import Calls, Counts, Latency, Mean, Summary, Waiver
 from evalgate.gate.judges import Judging
-from evalgate.gate.statistics import pass_k, percentile, wilson
+from evalgate.gate.statistics import all_of_k, any_of_k, percentile, wilson
 from evalgate.gate.verdict import Gate
 
 
-def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None) -> Summary:
-    gate, spending, dimensions = Gate(run), _Spending(), _Dimensions()
+def summarize(
+    run: Run, items: Iterable[CaseResults], stopped: str | None = None, comparison: Comparison | None = None
+) -> Summary:
+    gate, spending, dimensions = Gate(run, comparison), _Spending(), _Dimensions()
     statuses: Counter[tuple[Category, Status]] = Counter()
     draws: Counter[tuple[int, int]] = Counter()
     judging = Judging(run)
-    waivers = []
+    waivers, flaky = [], []
     calls = 0
     for item in items:
         case, status = item.case, item.status
@@ -34,6 +37,8 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
             if result.response is not None:
                 spending.add(result.response)
         draws[len(item.results), passes] += 1
+        if passes and status == "failed":
+            flaky.append(case.id)
         if known := case.known_failure:
             waivers.append(Waiver(case.id, known.reason, known.until, status, run.waives(case)))
         if not (known and run.waives(case)):
@@ -60,7 +65,11 @@ def summarize(run: Run, items: Iterable[CaseResults], stopped: str | None = None
         errored=sum(counts.errored for counts in categories.values()),
         calls=Calls(calls, judging.calls),
         pass_rate=wilson(passed, statuses.total()),
-        pass_k=pass_k(draws),
+        pass_k={k: rate.value for k, rate in all_of_k(draws).items()},
+        all_of_k=all_of_k(draws),
+        any_of_k=any_of_k(draws),
+        flaky=tuple(flaky),
+        comparison=comparison,
         dimensions=dimensions.means(),
         categories={name: counts for name, counts in categories.items() if counts != Counts()},
         known_failures=tuple(waivers),

@@ -1,39 +1,20 @@
 """The verdict rules."""
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.result import NO_RESULT, CaseResults
 from evalgate.core.run import Run
 from evalgate.core.summary import Verdict
 from evalgate.core.text import plural, shorten, show_score
+from evalgate.gate import baseline_rules
+from evalgate.gate.groups import Group
 from evalgate.gate.scoring import PRECISION
-
-NAMED = 5  # cases that a reason names
-
-
-class Group:
-    """Cases that share a reason: how many, and the first few."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.names: list[str] = []
-
-    def add(self, name: str) -> None:
-        self.count += 1
-        if self.count <= NAMED:
-            self.names.append(name)
-
-    def __bool__(self) -> bool:
-        return self.count > 0
-
-    def __str__(self) -> str:
-        more = f" and {self.count - NAMED:,} more" if self.count > NAMED else ""
-        return f"{plural(self.count, 'case')}: {', '.join(self.names)}{more}"
 
 
 class Gate:
     """Is shown each case of a run once, then decides. Its memory does not grow with the run."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, comparison: Comparison | None = None) -> None:
+        self._run, self._comparison = run, comparison
         self._blocked, self._failed, self._erred, self._missing = Group(), Group(), Group(), Group()
         self._unreviewed = Group()
         self._first_error = self._first_block = ""
@@ -99,6 +80,15 @@ class Gate:
     def decide(self, stopped: str | None = None) -> tuple[Verdict, tuple[str, ...]]:
         """The verdict, with every reason that applies, gravest first."""
         blocks, doubts, shortfalls = self._blocks(), self._doubts(stopped), self._shortfalls()
+        comparison, policy = self._comparison, self._run.policy
+        if comparison and shortfalls and policy.mode == "no_regression" and not blocks:
+            obstacles = list(baseline_rules.obstacles(comparison, policy))
+            if not obstacles and not doubts and comparison.change:
+                no_worse = (
+                    f"It is no worse than {comparison.baseline}: {baseline_rules.change_in_words(comparison.change)}."
+                )
+                return "ship", (no_worse, self._why_it_ships())
+            shortfalls = [*obstacles, *shortfalls] if obstacles else []
         reasons = (*blocks, *doubts, *shortfalls)
         if blocks:
             return "block", reasons
@@ -116,6 +106,8 @@ class Gate:
         if self._blocked:
             cause = f" {'The first' if self._blocked.count > 1 else 'Why'}: {_in_short(self._first_block)}"
             reasons.append(f"A blocking check failed in {self._blocked}.{cause if self._first_block else ''}")
+        if self._comparison:
+            reasons += baseline_rules.blocks(self._comparison)
         if self._unreviewed:
             reasons.append(f"A required reviewer gave no verdict in {self._unreviewed}.")
         if low := self._too_low():
@@ -143,7 +135,12 @@ class Gate:
             first = f" The first error: {_in_short(self._first_error)}"
             reasons.append(f"Could not evaluate {self._erred}.{'' if stopped else first}")
         if self._missing:
-            reasons.append(f"Results are missing for {self._missing}.")
+            cut_short = self._run.fail_fast and not stopped
+            reasons.append(
+                f"{'With --fail-fast, results' if cut_short else 'Results'} are missing for {self._missing}."
+            )
+        if self._comparison:
+            reasons += baseline_rules.doubts(self._comparison, self._run.policy)
         if self._run.filter:
             reasons.append("Cases were filtered on the command line, so this is not the whole suite.")
         if self._run.simulated and not self._run.policy.allow_simulated:

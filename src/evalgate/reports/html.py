@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalgate.core.codec import encode
 from evalgate.core.text import plural, shorten, show_cost, show_latency, show_score
-from evalgate.reports import words
+from evalgate.reports import contrast, words
 from evalgate.reports.json import indented
 from evalgate.reports.page_data import case_data
 from evalgate.reports.report import Report
@@ -48,6 +48,9 @@ def _frame(report: Report) -> str:
         prompt=report.prompt,
         highlights=report.highlights,
         words=words,
+        contrast=contrast,
+        moves=list(contrast.moves(report)),
+        diff=contrast.prompt_diff(report),
         settings=indented({"target": report.run.target, "checks": report.run.checks}),
         style=style,
         script=script,

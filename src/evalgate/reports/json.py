@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from evalgate.core.codec import encode
 from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, CheckResult, Result
+from evalgate.gate.versions import case_version
 from evalgate.reports.report import Report
 from evalgate.reports.words import reason_of
 
@@ -64,6 +65,9 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
         row |= {name: v for name, v in turn.items() if v is not None and v is not False and v is not UNSET}
     if result.reason:
         row["reason" if result.response else "error"] = result.reason
+    row["version"] = case_version(item.case, report.rules_version)
+    if report.run.waives(item.case):
+        row["waived"] = True
     if report.run.simulated:
         row["simulated"] = True
     if result.judgements:

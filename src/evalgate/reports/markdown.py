@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.text import shorten, show_score
-from evalgate.reports import words
+from evalgate.reports import contrast, words
 from evalgate.reports.outline import outline, steps_at_fault
 from evalgate.reports.report import Report, standing
 from evalgate.reports.terminal import safe
 
+MOVES = 20  # rows of a table
 EXCERPT = 800  # characters, so that the report fits in a comment on a pull request
 
 # Markup, and what a forge would turn into a link or a mention.
@@ -37,6 +39,8 @@ def report_md(report: Report) -> Iterator[str]:
         yield "## Known failures\n\n"
         yield from (f"- Case {inline(words.about_waiver(waiver, run))}\n" for waiver in summary.known_failures)
         yield "\n"
+    if summary.comparison:
+        yield from _comparison(report, summary.comparison)
     if summary.dimensions:
         yield "| Dimension | Score | Cases |\n|---|--:|--:|\n"
         yield from (f"| {name} | {show_score(m.score)} | {m.cases:,} |\n" for name, m in summary.dimensions.items())
@@ -59,6 +63,33 @@ def report_md(report: Report) -> Iterator[str]:
         yield f"{more:,} more are in index.html and results.jsonl.\n\n"
     yield "## The run\n\n"
     yield from (f"- {label}: {inline(text)}\n" for label, text in (*words.figures(summary), *words.provenance(run)))
+
+
+def _comparison(report: Report, comparison: Comparison) -> Iterator[str]:
+    if changes := list(contrast.suite_changes(comparison)):
+        yield from ("## Changes to the suite\n\n", *(f"- {inline(change)}\n" for change in changes), "\n")
+    yield from (
+        f"## Against {inline(comparison.baseline)}\n\n",
+        *(f"- {inline(line)}\n" for line in contrast.findings(comparison)),
+        "\n",
+    )
+    if moves := list(contrast.moves(report))[:MOVES]:
+        yield "| Case | Before | After |\n|---|---|---|\n"
+        yield from (f"| **{inline(m.id)}** {m.title} | {_cell(m.before)} | {_cell(m.after)} |\n" for m in moves)
+        yield "\n"
+    if diff := contrast.prompt_diff(report)[:MOVES]:
+        yield "| The prompt before | After |\n|---|---|\n"
+        for row in diff:
+            cells = [
+                f"**{_cell(line)}**" if line and line.strip() and row.before != row.after else _cell(line or "")
+                for line in row
+            ]
+            yield f"| {' | '.join(cells)} |\n"
+        yield "\n"
+
+
+def _cell(text: str) -> str:
+    return inline(shorten(text, EXCERPT // 2))
 
 
 def case_md(report: Report, item: CaseResults) -> str:

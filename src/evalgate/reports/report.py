@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.result import NO_RESULT, CaseResults
 from evalgate.core.run import Run
 from evalgate.core.summary import VERDICT_NAMES, Summary, Verdict
+from evalgate.gate.versions import rules_version
 from evalgate.reports.words import problems
 
 Standing = Literal["blocks", "failed", "error", "known failure", "missing", "passed"]
@@ -29,8 +32,12 @@ class Highlights:
 
     KEPT = 20
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, comparison: Comparison | None = None) -> None:
         self._run = run
+        self._moves: dict[str, str] = {}
+        for move in ("broken", "undecided", "fixed", "cleared") if comparison else ():
+            self._moves |= dict.fromkeys(getattr(comparison, move)[: self.KEPT], move)
+        self.moved: dict[str, CaseResults] = {}  # the cases whose result differs from the baseline's
         self._kept: dict[Standing, list[CaseResults]] = {name: [] for name in GRAVEST_FIRST[:4]}
         self._causes: set[tuple[str, ...]] = set()
         self.standings: Counter[Standing] = Counter()  # of the cases that did not pass
@@ -40,6 +47,8 @@ class Highlights:
         for item in items:
             if item.status != "passed":
                 self._add(item)
+            if item.case.id in self._moves:
+                self.moved[item.case.id] = item
             yield item
 
     def _add(self, item: CaseResults) -> None:
@@ -55,10 +64,21 @@ class Highlights:
         if kept is not None and len(kept) < self.KEPT:
             kept.append(item)
 
+    def moves(self) -> list[tuple[str, CaseResults]]:
+        """The gravest first."""
+        return [(move, self.moved[case_id]) for case_id, move in self._moves.items()]
+
     def worst(self, limit: int = KEPT) -> tuple[list[tuple[Standing, CaseResults]], int]:
         """The gravest cases, and how many more there are like them."""
         shown = [(name, item) for name, items in self._kept.items() for item in items][:limit]
         return shown, sum(self.standings[name] for name in self._kept) - len(shown)
+
+
+class Before(NamedTuple):
+    """The baseline's prompt, and its answers in the cases that moved."""
+
+    prompt: str | None
+    answers: dict[str, str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,6 +90,11 @@ class Report:
     prompt: str | None
     highlights: Highlights
     cases: Callable[[], Iterator[CaseResults]]  # streams them from the store
+    before: Before | None = None
+
+    @cached_property
+    def rules_version(self) -> str:
+        return rules_version(self.run.checks, self.run.judges)
 
     @property
     def verdict(self) -> Verdict:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from evalgate.core.baseline import Comparison
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Run
 from evalgate.core.summary import Summary
-from evalgate.core.text import plural, shorten, show_score
-from evalgate.reports import words
+from evalgate.core.text import plural, shorten, show_cost, show_latency, show_score
+from evalgate.reports import contrast, words
 from evalgate.reports.outline import outline, steps_at_fault
 from evalgate.reports.report import Report, standing
 
@@ -47,19 +48,44 @@ class Terminal:
     def report(self, report: Report) -> Iterator[str]:
         run, summary = report.run, report.summary
         yield f"{self._paint(safe(run.suite), 'bold')}, target {safe(run.target_name)}, run {run.id}"
+        if summary.comparison and (changes := list(contrast.suite_changes(summary.comparison))):
+            yield from ("", self._paint("Changes to the suite", "bold"), *(f"  - {one_line(c, 1000)}" for c in changes))
         if summary.known_failures:
             yield from ("", self._paint("Known failures", "bold"))
             yield from (f"  - {one_line(words.about_waiver(w, run), 1000)}" for w in summary.known_failures)
         worst, more = report.highlights.worst(SHOWN)
+        moves = list(contrast.moves(report))[:SHOWN]
         for name, item in worst:
+            if item.case.id in (move.id for move in moves):
+                continue
             if name != "error" or not summary.stopped:  # why it stopped is said once, with the verdict
                 yield from ("", *self.case_in_short(run, item))
         if more and not summary.stopped:
             yield from ("", f"… and {more:,} more. List them with: evalgate show {run.id} --failures")
+        if summary.comparison:
+            yield from self._comparison(report, summary.comparison, moves)
         yield from self._scores(summary)
         yield from (self._row("Note", one_line(note, 1000)) for note in words.notes(summary))
         yield from ("", f"{summary.counts}; {words.average(summary)}")
         yield from self.verdict(summary)
+
+    def _comparison(self, report: Report, comparison: Comparison, moves: list[contrast.Move]) -> Iterator[str]:
+        for move in moves:
+            colour = {"broken": "red", "fixed": "green"}.get(move.kind, "yellow")
+            yield from ("", f"{self._paint(move.title.upper(), colour, 'bold')} {self._paint(safe(move.id), 'bold')}")
+            rows = {
+                "Input": move.input,
+                "Before": move.before or "(empty)",
+                "After": move.after or "(empty)",
+                "Why": move.why,
+            }
+            yield from (self._row(label, one_line(text)) for label, text in rows.items() if text)
+        if diff := contrast.prompt_diff(report):
+            yield from ("", self._paint("The prompt", "bold"))
+            for line in contrast.as_lines(diff):
+                yield "  " + self._paint(safe(shorten(line, EXCERPT)), {"-": "red", "+": "green"}.get(line[0], "dim"))
+        yield from ("", self._paint(f"Against {safe(comparison.baseline)}", "bold"))
+        yield from (f"  {one_line(line, 1000)}" for line in contrast.findings(comparison))
 
     def verdict(self, summary: Summary) -> Iterator[str]:
         name = words.headline(summary)
@@ -144,8 +170,24 @@ class Terminal:
                     [run.id, safe(run.suite), safe(run.target_name), verdict, score, counts],
                 )
             )
+        return self._table(rows, 3)
+
+    def targets(self, summaries: list[Summary]) -> Iterator[str]:
+        rows = [("", ["Target", "Verdict", "Score", "Pass rate", "Median latency", "Cost", "Run"])]
+        for each in summaries:
+            score = "" if each.score is None else show_score(each.score)
+            latency = show_latency(each.latency_ms.p50) if each.latency_ms else "unknown"
+            cost = "unknown" if each.cost is None else show_cost(each.cost)
+            rate = words.with_interval(each.pass_rate)
+            rows.append(
+                (each.verdict, [safe(each.target), words.headline(each), score, rate, latency, cost, each.run_id])
+            )
+        return self._table(rows, 1)
+
+    def _table(self, rows: list[tuple[str, list[str]]], painted: int) -> Iterator[str]:
+        """Each row has the style of its cell in the `painted` column."""
         widths = [max(map(len, column)) for column in zip(*(cells for _, cells in rows), strict=True)]
         for style, cells in rows:
             padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
-            padded[3] = self._paint(padded[3], style) if style else padded[3]
+            padded[painted] = self._paint(padded[painted], style) if style else padded[painted]
             yield "  ".join(padded).rstrip()

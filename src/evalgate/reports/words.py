@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from evalgate.core.case import Case
 from evalgate.core.codec import as_text
+from evalgate.core.rate import Rate
 from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.core.run import Run
-from evalgate.core.summary import VERDICT_NAMES, Rate, Summary, Waiver
+from evalgate.core.summary import VERDICT_NAMES, Summary, Waiver
 from evalgate.core.text import plural, show_cost, show_latency, show_score
+from evalgate.gate.groups import Group
 
 _EFFECTS = {"block": "blocks", "fail": "failed", "warn": "warning"}
 
@@ -94,6 +96,11 @@ def percent(share: float) -> str:
 
 def figures(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Pass rate", with_interval(summary.pass_rate)
+    if (k := str(len(summary.all_of_k))) not in ("0", "1"):
+        yield "1 sample", f"passes {with_interval(summary.all_of_k['1'])}"
+        yield f"Any of {k}", f"passes {with_interval(summary.any_of_k[k])}"
+    if summary.flaky:
+        yield "Flaky", str(Group(summary.flaky))
     if latency := summary.latency_ms:
         yield "Latency", f"median {show_latency(latency.p50)}, 95th percentile {show_latency(latency.p95)}"
     if usage := summary.usage:
@@ -120,6 +127,8 @@ def provenance(run: Run) -> Iterator[tuple[str, str]]:
     yield "Run", run.id
     yield "Started", f"{run.created_at:%Y-%m-%d %H:%M:%S} UTC"
     yield "Target", f"{run.target_name} ({run.target.kind})"
+    if run.baseline:
+        yield "Baseline", run.baseline.label + (f", run {run.baseline.run}" if run.baseline.run else "")
     if run.judges:
         yield "Judges", ", ".join(dict.fromkeys(str(judge["model"]) for judge in run.judges.values()))
     if run.prompt:

@@ -19,9 +19,15 @@ def _raw(*columns: ColumnElement[Any]) -> list[ColumnElement[Any]]:
     return [type_coerce(column, NullType()).label(column.name) for column in columns]
 
 
-def newest_runs(limit: int, suite: str | None = None, target: str | None = None, prefix: str = "") -> Executable:
+def newest_runs(
+    limit: int, suite: str | None = None, target: str | None = None, prefix: str = "", verdict: str | None = None
+) -> Executable:
     query = select(*_raw(runs.c.id, runs.c.verdict, runs.c.digest, runs.c.snapshot, runs.c.summary)).where(_ours(runs))
-    narrowed = [column == value for column, value in ((runs.c.suite, suite), (runs.c.target, target)) if value]
+    narrowed = [
+        column == value
+        for column, value in ((runs.c.suite, suite), (runs.c.target, target), (runs.c.verdict, verdict))
+        if value
+    ]
     if prefix:
         narrowed.append(runs.c.id.startswith(prefix, autoescape=True))
     return query.where(*narrowed).order_by(runs.c.created_at.desc()).limit(limit)
@@ -37,9 +43,13 @@ BATCHES = (
     .limit(64)
 )
 RESULTS = select(*_raw(*results.c[2:])).where(
-    _ours(results), results.c.run_id == _RUN, results.c.position.between(bindparam("first"), bindparam("last"))
+    _ours(results),
+    results.c.run_id == _RUN,
+    results.c.position.between(bindparam("first"), bindparam("last")),
+    results.c.sample.between(bindparam("low"), bindparam("high")),
 )
 ERRED_RESULTS = RESULTS.where(results.c.erred)
+FAILED_CASES = select(results.c.case_id).where(_ours(results), results.c.run_id == _RUN, results.c.status == "failed")
 COUNT_RESULTS = select(func.count()).where(_ours(results), results.c.run_id == _RUN)
 DISCARD_RESULT = results.delete().where(
     _ours(results),

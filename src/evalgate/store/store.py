@@ -70,12 +70,20 @@ class Store:
             cases, batches = [], []
             for batch, bodies in group:
                 cases += [(self._project, entry.hash, body) for entry, body in zip(batch.cases, bodies, strict=True)]
-                plan = encode(batch)
-                batches.append((self._project, run_id, batch.number, digest(run_id.encode() + plan), plan))
+                batches.append(self._batch_row(run_id, batch))
             cases.sort(key=lambda row: row[1])  # in one order, two runs that share cases cannot deadlock
             with self._database.writing() as connection:
                 self._database.upsert(connection, tables.cases, cases)
                 self._database.upsert(connection, tables.batches, batches)
+
+    def add_plan(self, run_id: str, batches: Sequence[Batch]) -> None:
+        """A later round, whose cases are stored already."""
+        with self._database.writing() as connection:
+            self._database.upsert(connection, tables.batches, [self._batch_row(run_id, batch) for batch in batches])
+
+    def _batch_row(self, run_id: str, batch: Batch) -> tuple[Any, ...]:
+        plan = encode(batch)
+        return self._project, run_id, batch.number, digest(run_id.encode() + plan), plan
 
     def add_run(self, run: Run) -> None:
         """Do this after its first round is stored, so that no run is ever seen with half a plan."""
@@ -111,9 +119,11 @@ class Store:
         with self._database.reading() as connection:
             return connection.execute(query, {"project": self._project, **values}).all()
 
-    def runs(self, limit: int) -> Iterator[StoredRun | Damaged]:
+    def runs(
+        self, limit: int, suite: str | None = None, target: str | None = None, verdict: str | None = None
+    ) -> Iterator[StoredRun | Damaged]:
         """The newest first."""
-        for row in self._fetch(queries.newest_runs(limit)):
+        for row in self._fetch(queries.newest_runs(limit, suite, target, verdict=verdict)):
             try:
                 yield _stored_run(row)
             except Damaged as error:
@@ -129,11 +139,15 @@ class Store:
         return _stored_run(rows[0])
 
     def prompt(self, run: Run) -> str | None:
-        if run.prompt is None:
+        return self.text(run, run.prompt, "prompt")
+
+    def text(self, run: Run, name: str | None, what: str) -> str | None:
+        """What `add_prompt` stored under this hash."""
+        if name is None:
             return None
-        rows = self._fetch(queries.PROMPT, hash=run.prompt)
-        if not rows or not _is_intact(rows[0].body, run.prompt):
-            raise Damaged(f"The prompt of run {run.id} was edited or removed.")
+        rows = self._fetch(queries.PROMPT, hash=name)
+        if not rows or not _is_intact(rows[0].body, name):
+            raise Damaged(f"The {what} of run {run.id} was edited or removed.")
         return str(rows[0].body.decode())
 
     def batches(self, run: Run) -> Iterator[Batch]:
@@ -161,14 +175,18 @@ class Store:
 
     def results(self, run_id: str, batch: Batch, *, only_erred: bool = False) -> Found:
         query = queries.ERRED_RESULTS if only_erred else queries.RESULTS
-        ids = {entry.position: entry.id for entry in batch.cases}
+        entries = {entry.position: entry for entry in batch.cases}
+        low, high = min(e.first_sample for e in batch.cases), max(e.first_sample + e.samples for e in batch.cases) - 1
         found, salt = Found({}, set()), run_id.encode()
-        for row in map(tuple, self._fetch(query, run=run_id, first=min(ids), last=max(ids))):
+        for row in map(
+            tuple, self._fetch(query, run=run_id, first=min(entries), last=max(entries), low=low, high=high)
+        ):
             key, index, signature, evidence = row[:2], row[2:-2], row[-2], row[-1]
-            if key[0] not in ids:
+            entry = entries.get(key[0])
+            if entry is None or not 0 <= key[1] - entry.first_sample < entry.samples:
                 continue
             result = _RESULT.decode(evidence) if _is_intact(evidence, signature, salt) else None
-            if result and result.id == ids[key[0]] and result.sample == key[1] and _index_of(result) == index:
+            if result and result.id == entry.id and result.sample == key[1] and _index_of(result) == index:
                 found.intact[key] = result
             else:
                 found.edited.add(key)
@@ -186,6 +204,9 @@ class Store:
     def reply(self, request: str) -> str | None:
         rows = self._fetch(queries.REPLY, request=request)
         return rows[0].body.decode() if rows and _is_intact(rows[0].body, rows[0].digest, request.encode()) else None
+
+    def failed_cases(self, run_id: str) -> set[str]:
+        return {row[0] for row in self._fetch(queries.FAILED_CASES, run=run_id)}
 
     def count_results(self, run_id: str) -> int:
         return int(self._fetch(queries.COUNT_RESULTS, run=run_id)[0][0])

@@ -1,5 +1,6 @@
 """From a case as it was written to a valid Case."""
 
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from evalgate.checks import CHECKS
@@ -28,6 +29,7 @@ class CaseReader:
         self._needs_input, self._takes_variables = needs_input, takes_variables
         self._places: dict[str, tuple[str, int | None]] = {}  # where each id was first seen
         self._recent_checks: dict[str, Spec] = {}  # by how they were written, since cases repeat them
+        self.archived: set[str] = set()  # ids
         self._copies: dict[str, int] = {}  # how many cases have had each derived id
 
     def read(self, entry: Entry) -> Case | None:
@@ -35,6 +37,11 @@ class CaseReader:
         errors: list[Invalid] = []
         written, checks = self._written(entry.fields, WrittenCase, "a case", errors)
         if written.archived:
+            with suppress(Invalid):
+                inputs, _ = self._turns(written, entry)
+                _, text = self._conversation(written, entry, inputs[0] if inputs else written.input)
+                self.archived.add((written.id or "").strip() or self._derived_id(written, entry, text, inputs[1:]))
+            self.archived.add((written.id or "").strip())
             return None
         try:
             inputs, of_turns = self._turns(written, entry)

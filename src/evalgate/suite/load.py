@@ -1,37 +1,36 @@
 """Loading a suite for one run. All of it is validated, and no call is made."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
-from evalgate.checks.checklist import SuiteCheck
+from evalgate.checks.checklist import Checklist, SuiteCheck
 from evalgate.checks.implicit import BANDED, RESPONSE
+from evalgate.core.baseline import OldCase
 from evalgate.core.case import Case, Selection, Spec
 from evalgate.core.codec import digest, encode
-from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, unknown
 from evalgate.core.judging import Calibration
 from evalgate.core.run import Planned
 from evalgate.core.text import plural
 from evalgate.files.spool import Spool
-from evalgate.files.text import read_text
 from evalgate.files.workspace import Workspace
 from evalgate.gate.expected import covers
 from evalgate.gate.judges import question_of
+from evalgate.gate.versions import case_version, rules_version
 from evalgate.suite.calibrations import read_calibrations
 from evalgate.suite.cases import CaseReader, read_check
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.selection import Selector
 from evalgate.suite.sources import Sources
-from evalgate.targets import TARGETS
-from evalgate.targets.base import Target
+from evalgate.suite.target import LoadedTarget, load_target
 from evalgate.targets.requests import Requests
 
 if TYPE_CHECKING:
@@ -42,19 +41,11 @@ _HOLDS_AN_EXPECTATION = re.compile(
 )
 
 
-class LoadedTarget(Struct, frozen=True):
-    name: str
-    spec: Spec  # without secrets
-    target: Target
-    prompt: str | None
-    variables: set[str]  # what it and its prompt read from a case
-
-
 class Suite:
     """A valid suite, narrowed to one target and the selected cases. Raises SuiteError."""
 
     def __init__(
-        self, file: SuiteFile, workspace: Workspace, target_name: str | None, filter: Selection, samples: int
+        self, file: SuiteFile, workspace: Workspace, target: str | LoadedTarget | None, filter: Selection, samples: int
     ) -> None:
         self.file, self.filter, self.samples = file, filter, samples
         self.workspace = workspace
@@ -70,42 +61,13 @@ class Suite:
         self._saved = {question_of(each.check): each for each in read_calibrations(workspace.root)}
         self._calibrated: dict[bytes, Check] = {}
         self.judges: Judges | None = None
-        loaded = self._load_target(target_name)
+        loaded = target if isinstance(target, LoadedTarget) else load_target(file, workspace, target)
         self._load_checks()
         self._load_cases(loaded)
         self._load_judges()
         file.mistakes.raise_any()
         assert loaded is not None
         self.target = loaded
-
-    def _load_target(self, name: str | None) -> LoadedTarget | None:
-        file = self.file
-        if not file.targets:
-            file.mistake("the suite names no target. Add one, as in targets: {dry: {simulator: {}}}.", "targets")
-            return None
-        name = next(iter(file.targets)) if name is None else name
-        if name not in file.targets:
-            raise EvalGateError(unknown("target", name, file.targets))
-        loaded = None
-        for each, written in file.targets.items():
-            with file.noting("targets", each):
-                if not each.isprintable():
-                    raise Invalid("a target's name holds a control character.")
-                spec = TARGETS.read(written)  # the others need no key or import, so only their keys are checked
-                if each == name:
-                    loaded = self._build_target(name, spec)
-        return loaded
-
-    def _build_target(self, name: str, spec: Spec) -> LoadedTarget:
-        environment = self.workspace.environment
-        spec = Spec(spec.kind, environment.set_secrets_aside(spec.options))
-        target = convert(environment.expand(spec.options), TARGETS[spec.kind])
-        target.load(self.workspace)
-        try:
-            prompt = None if target.prompt is None else read_text(self.workspace.file(target.prompt))
-            return LoadedTarget(name, spec, target, prompt, target.variables() | Requests(prompt, ()).variables)
-        except Invalid as error:
-            raise error.about("prompt").under("prompt") from None
 
     def _load_checks(self) -> None:
         environment = self.workspace.environment
@@ -125,6 +87,7 @@ class Suite:
         reader = CaseReader(self.workspace, "input" in sent, loaded is None or loaded.target.takes_variables)
         scope, narrowed = Selector(file.settings.select), Selector(self.filter)
         seen_columns = set(sent)
+        self.archived_ids = reader.archived
         sources = Sources(file, self.workspace, sent | checked)
         for entry in sources:
             try:
@@ -222,12 +185,28 @@ class Suite:
             archived = f" to run: {plural(self.archived, 'case')} archived" if self.archived else ""
             file.mistake(f"the suite has no cases{archived}.", "cases")
 
-    def planned(self) -> Iterator[tuple[Planned, bytes]]:
-        """Each selected case, encoded, with its samples."""
+    def planned(self, order: Sequence[int] | None = None) -> Iterator[tuple[Planned, bytes]]:
+        """Each selected case, encoded, with its samples. `order` gives their places in the suite, as they are to run."""
         decoder = msgspec.json.Decoder(Planned)
-        for index in range(len(self._spool)):
+        for position, index in enumerate(order or range(len(self._spool))):
             entry, _, body = self._spool[index].partition(b"\n")
-            yield decoder.decode(entry), body
+            yield replace(decoder.decode(entry), position=position), body
+
+    def selected(self) -> Iterator[Case]:
+        return (msgspec.json.decode(body, type=Case) for _, body in self.planned())
+
+    def inventory(self) -> list[OldCase]:
+        rules = rules_version(self.check_specs, self.judges.stored() if self.judges else {})
+        checklist, today = Checklist(self.check_specs, self.workspace), datetime.now(UTC).date()
+        return [
+            OldCase(
+                case.id,
+                case_version(case, rules),
+                any(step.can_block for step in checklist.steps_for(case)),
+                bool(case.known_failure and today <= case.known_failure.until),
+            )
+            for case in self.selected()
+        ]
 
 
 def _validate_expected_failures(case: Case, names: list[str]) -> None:

@@ -1,7 +1,7 @@
 """What the targets that are a team's own application share: paths into the reply, and traces."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -43,7 +43,12 @@ class Application(Target, kw_only=True):
     omits_empty: bool = False  # a reply without a list had none, and has not just failed to say
     traces: bool | Traces = False
 
-    usual_port: ClassVar[int | None] = None  # None for no receiver, and 0 for any free port
+    def usual_port(self) -> int | None:
+        """None for no receiver, and 0 for any free port."""
+        return None
+
+    def usual_wait(self) -> float:
+        return BATCH_WAIT if isinstance(self.traces, Traces) and self.traces.port else 0
 
     def load(self, workspace: Workspace) -> None:
         paths = {name: getattr(self, name) for name in ("output", "usage", "cost", "structured_output", *LISTS)}
@@ -56,8 +61,8 @@ class Application(Target, kw_only=True):
     def _collect(self, traces: Traces, workspace: Workspace) -> None:
         from evalgate.traces.collector import Collector
 
-        port = traces.port or self.usual_port
-        wait = (BATCH_WAIT if port else 0) if traces.wait is None else traces.wait
+        port = traces.port or self.usual_port()
+        wait = self.usual_wait() if traces.wait is None else traces.wait
         self._collector = Collector(wait, max(wait, traces.max_wait), self._tracing_advice(port))
         if port is not None:
             from evalgate.traces.receiver import Receiver

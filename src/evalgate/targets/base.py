@@ -35,6 +35,9 @@ class Target(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     def load(self, workspace: Workspace) -> None:
         """Get ready, without making a call. Raise `Invalid` for a setting that cannot work."""
 
+    async def open(self) -> None:
+        """Start what the calls need. Raise `CallsStopped` if it cannot be."""
+
     async def call(self, request: Request) -> Response:
         """Make one attempt. Raise `CallError` if there is no usable reply."""
         raise TypeError(f"{type(self).__name__} does not define call")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -25,7 +25,8 @@ class Command(Application):
     run: str | list[str]
     env: dict[str, str] = {}
 
-    usual_port: ClassVar[int | None] = 0
+    def usual_port(self) -> int | None:
+        return 0
 
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)

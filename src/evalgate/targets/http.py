@@ -1,10 +1,13 @@
 """An HTTP service as the target."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 import msgspec
 from msgspec import Struct
@@ -13,12 +16,16 @@ from yarl import URL
 
 from evalgate.calls.errors import CallError
 from evalgate.calls.events import Event, read_events
-from evalgate.calls.http import Cookies, HttpClient, HttpReply
+from evalgate.calls.http import Cookies, HttpClient, HttpReply, parse_url
+from evalgate.calls.process import find_command
+from evalgate.calls.service import Service, free_port
 from evalgate.core.codec import decode, encode, map_text
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response, Turn
+from evalgate.files.code import sources_in
 from evalgate.files.workspace import Workspace
-from evalgate.targets.application import OTLP_PORT, Application
+from evalgate.targets.application import BATCH_WAIT, OTLP_PORT, Application
+from evalgate.targets.base import Seconds
 from evalgate.targets.http_request import NOT_YET, HttpRequest, Method
 from evalgate.targets.login import LoggedIn, Login, log_in
 from evalgate.targets.requests import variables_of
@@ -26,6 +33,18 @@ from evalgate.targets.streams import Stream, data_and_names
 
 if TYPE_CHECKING:
     from evalgate.traces.collector import OpenTrace
+
+
+_PORT = re.compile(r"\{\{\s*port\s*\}\}")
+
+
+class Start(Struct, frozen=True, forbid_unknown_fields=True):
+    """A command that starts the service on a free port, which is `{{ port }}` and the variable PORT."""
+
+    run: str | list[str]
+    ready: str  # a URL, or a path, that answers with a success once it is up
+    env: dict[str, str] = {}
+    timeout: Seconds = 60
 
 
 class _Session(Struct):
@@ -44,11 +63,14 @@ class Http(Application):
     event: str | None = None  # the name of a stream's events that carry the answer
     done: str | None = None  # the event that must end a stream
     login: Login | None = None
+    start: Start | None = None
 
-    usual_port: ClassVar[int | None] = OTLP_PORT
+    def usual_port(self) -> int | None:
+        return 0 if self.start else OTLP_PORT
 
     def load(self, workspace: Workspace) -> None:
         super().load(workspace)
+        self._service, self._root = self.start and self._service_of(self.start, workspace), workspace.root
         self._request = HttpRequest(self.method, self.url, self.headers, self.body)
         try:
             login = self.login
@@ -59,6 +81,33 @@ class Http(Application):
         self._stream = Stream(self.done, self.event)
         self._http = HttpClient()
         self._sessions: dict[str, _Session] = {}
+
+    def _service_of(self, start: Start, workspace: Workspace) -> Service:
+        if not _PORT.search(self.url):
+            raise Invalid("with start, the URL's port must be {{ port }}.", "url")
+        port = str(free_port())
+
+        def placed(value: Any) -> Any:
+            return map_text(value, partial(_PORT.sub, port))
+
+        self.url, self.login = placed(self.url), self.login and replace(self.login, url=placed(self.login.url))
+        env = workspace.environment.values | {"PORT": port}
+        if self._receiver_url:
+            env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": self._receiver_url, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
+            env |= {"OTEL_BSP_SCHEDULE_DELAY": "100"}
+        env |= placed(start.env)
+        ready = parse_url(urljoin(self.url, placed(start.ready)))
+        return Service(find_command(placed(start.run), workspace.root, env), workspace.root, env, ready, start.timeout)
+
+    def usual_wait(self) -> float:
+        return 1 if self.start else BATCH_WAIT
+
+    def identity(self) -> Iterable[Path | str]:
+        return sources_in(self._root) if self.start else ()
+
+    async def open(self) -> None:
+        if self._service:
+            await self._service.open(self._http)
 
     def variables(self) -> set[str]:
         names = self._request.names | (self._login.names if self._login else set())
@@ -133,6 +182,8 @@ class Http(Application):
 
     async def close(self) -> None:
         await self._http.close()
+        if self._service:
+            await self._service.close()
 
 
 async def _without_secrets(traced: Awaitable[Response] | None, response: Response, login: LoggedIn) -> Response:

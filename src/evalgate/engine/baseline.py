@@ -1,0 +1,200 @@
+"""From what --baseline names to a baseline, with the suite that runs it if it is live."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+import evalgate
+from evalgate.core.baseline import Baseline, Changes, Draws
+from evalgate.core.codec import as_text
+from evalgate.core.errors import EvalGateError, Invalid, either
+from evalgate.core.run import Run
+from evalgate.engine.elsewhere import Elsewhere, Opened, Opening
+from evalgate.engine.plan import start_run
+from evalgate.engine.stored_baseline import LAST_SHIP, Old, from_results, from_run, last_ship
+from evalgate.files.workspace import Workspace
+from evalgate.gate.versions import changes_since
+from evalgate.store.database import StoreError
+from evalgate.store.store import Store
+from evalgate.suite.file import SuiteFile
+from evalgate.suite.format import Packs
+from evalgate.suite.load import Suite
+from evalgate.suite.target import LoadedTarget, load_target
+from evalgate.vcs import git
+
+GIT = "git:"
+
+
+class Baselines(ExitStack):
+    """Finds a candidate's baseline. Its methods raise EvalGateError. Close it when the run is done."""
+
+    def __init__(self, store: Store, suite: Suite, packs: Packs, concurrency: int) -> None:
+        super().__init__()
+        self._store, self._suite, self._packs, self._concurrency = store, suite, packs, concurrency
+        self.live: Suite | None = None  # today's cases, with the old target
+        self.linked: Run | None = None
+
+    def start(self, name: str, order: Sequence[int] | None) -> Baseline:
+        suite, commit = self._suite, None
+        if name.startswith(GIT):
+            commit = self._commit_of(name.removeprefix(GIT))
+            opened = self._at_commit(commit)
+            old = Old(f"{name} ({commit[:12]})", opened.cases, opened.policy, opened.prompt)
+        elif name in suite.file.targets:
+            self._other_target(name)
+            assert self.live
+            old = Old(f"the target {name}", [], None, self.live.target.prompt)
+        else:
+            old = self._stored(name)
+        if (
+            old.simulated or (self.live and self.live.target.target.is_simulated())
+        ) and not suite.policy.allow_simulated:
+            raise EvalGateError(f"The baseline {name} is simulated, and the policy does not set allow_simulated.")
+        changes = (
+            changes_since(old.cases, old.policy, suite.inventory(), suite.policy, suite.archived_ids)
+            if old.cases
+            else Changes()
+        )
+        if suite.filter:
+            changes = replace(changes, removed=(), vanished=())
+        if name.startswith(GIT) and opened.unread:
+            changes = Changes(rules=(f"the old suite's cases could not be read: {opened.unread}",))
+        if self.live:
+            self.linked = start_run(
+                self._store,
+                self.live,
+                order,
+                suite=f"{suite.file.name[:180]} (baseline)",
+                is_baseline=True,
+                commit=None,
+            )
+        return Baseline(
+            name=name,
+            label=old.label,
+            draws=self._draws(),
+            changes=changes,
+            run=self.linked and self.linked.id,
+            commit=commit,
+            saved=None if self.live else self._store.add_prompt(as_text(old.cases)),
+            prompt=None if old.prompt is None else self._store.add_prompt(old.prompt),
+        )
+
+    def reopen(self, baseline: Baseline) -> None:
+        if baseline.run is None:
+            return
+        self.linked = self._store.run(baseline.run).run
+        if baseline.commit:
+            self._at_commit(baseline.commit)
+        else:
+            self._other_target(baseline.name)
+
+    def _draws(self) -> Draws:
+        if self._suite.target.target.replays:
+            return "neither"
+        return "both" if self.live and not self.live.target.target.replays else "candidate"
+
+    def _stored(self, name: str) -> Old:
+        suite, store = self._suite, self._store
+        if name == LAST_SHIP:
+            return from_run(store, last_ship(store, suite.file.name, suite.target.name))
+        if (path := Path(name)).is_dir():
+            path /= "results.jsonl"
+        if path.is_file():
+            versions = zip(suite.selected(), suite.inventory(), strict=True)
+            unversioned = {
+                key: each.version for case, each in versions for key in ((case.id, case.input), (case.id, ""))
+            }
+            return from_results(path, unversioned, suite.workspace.environment.masker)
+        try:
+            return from_run(store, store.run(name, suite.file.name).run)
+        except StoreError as error:
+            if "No stored run" not in str(error):
+                raise
+            kinds = either(
+                [f"a target ({', '.join(suite.file.targets)})", "git:REF", "a run", LAST_SHIP, "a results.jsonl"]
+            )
+            raise EvalGateError(f'There is no baseline "{name}". Give {kinds}.') from None
+
+    def _today(self, target: str | LoadedTarget) -> Suite:
+        """In a workspace of its own, since a target may set what its checks read."""
+        suite = self._suite
+        workspace = self.enter_context(Workspace(suite.workspace.root))
+        file = SuiteFile(suite.file.path, workspace.environment, None, self._packs)
+        return Suite(file, workspace, target, suite.filter, suite.samples)
+
+    def _other_target(self, name: str) -> None:
+        ours = self._suite.target
+        if name == ours.name:
+            raise EvalGateError(f'The baseline "{name}" is the candidate itself. Choose the candidate with --target.')
+        self.live = self._today(name)
+        theirs = self.live.target
+        mine, its = (
+            s.workspace.environment.expand({**s.target.spec.options, "prompt": None}) for s in (self._suite, self.live)
+        )
+        if (
+            ours.spec.kind == theirs.spec.kind == "http"
+            and (mine, ours.prompt) == (its, theirs.prompt)
+            and "start" not in mine
+        ):
+            raise EvalGateError(
+                f'The baseline "{name}" is the candidate itself: both send the same request to one endpoint.'
+            )
+
+    def _commit_of(self, ref: str) -> str:
+        try:
+            return git.commit_of(ref, git.top_of(self._suite.workspace.root))
+        except Invalid as error:
+            raise EvalGateError(f"Cannot use the baseline {GIT}{ref}: {error}") from None
+
+    def _at_commit(self, commit: str) -> Opened:
+        suite, root = self._suite, self._suite.workspace.root
+        top = git.top_of(root)
+        copy = Path(self.enter_context(TemporaryDirectory(prefix="evalgate-baseline-"))).resolve() / top.name
+        git.export(commit, top, copy)
+        path = copy / suite.file.path.relative_to(top)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for name in (suite.file.path.name, ".env"):  # a suite that is new runs the old code
+            if (root / name).is_file() and not (path.parent / name).exists():
+                shutil.copyfile(root / name, path.parent / name)
+        elsewhere, here = Elsewhere(), _moved(Path.cwd(), top, copy)
+        opening = Opening(str(path), suite.target.name, str(copy), str(top), self._concurrency)
+        self.callback(elsewhere.stop)
+        try:
+            opened = elsewhere.start(
+                opening, here if here.is_relative_to(copy) and here.is_dir() else path.parent, _environment(top, copy)
+            )
+        except EvalGateError as error:
+            raise EvalGateError(
+                f"Cannot use the baseline at commit {commit[:12]}. {error}".replace(f"{copy}{os.sep}", "")
+            ) from None
+        if opened.is_local:
+            old = self.enter_context(Workspace(path.parent))
+            loaded = load_target(SuiteFile(path, old.environment), old, opened.name)
+            assert loaded
+            self.live = self._today(loaded)
+            self.live.workspace.checkout = old.checkout
+        else:
+            # A case that lacks a variable of the old prompt errs in the child, and is then unpaired.
+            self.live = self._today(LoadedTarget(opened.name, opened.spec, elsewhere, None, opened.variables))
+            self.live.target = replace(self.live.target, prompt=opened.prompt)
+            elsewhere.withheld = sorted(self.live.withheld)
+        self.live.workspace.environment.masker.learn(opened.secrets)
+        return opened
+
+
+def _moved(path: Path, top: Path, copy: Path) -> Path:
+    path = path.resolve()
+    return copy / path.relative_to(top) if path.is_relative_to(top) else path
+
+
+def _environment(top: Path, copy: Path) -> dict[str, str]:
+    """With the repository's folders on PYTHONPATH swapped for the copy's."""
+    ours = Path(evalgate.__file__).resolve().parents[1]
+    folders = [Path(folder).resolve() for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    moved = [folder if folder == ours else _moved(folder, top, copy) for folder in folders]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, moved))}

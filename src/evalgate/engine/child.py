@@ -1,0 +1,105 @@
+"""The process that holds a target as it was at another commit. It reads and writes lines of JSON."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from evalgate.calls.caller import Caller
+from evalgate.calls.errors import CallError, CallsStopped
+from evalgate.core.case import Selection
+from evalgate.core.codec import encode
+from evalgate.core.errors import EvalGateError
+from evalgate.engine.conversation import Conversation
+from evalgate.engine.elsewhere import Answered, Asked, Opened, Opening
+from evalgate.engine.isolation import Isolation
+from evalgate.engine.loop import run_to_end
+from evalgate.files.workspace import Workspace
+from evalgate.suite.file import SuiteFile
+from evalgate.suite.load import Suite
+from evalgate.suite.target import LoadedTarget, load_target
+from evalgate.targets.requests import Requests
+
+_LOCAL = ("recorded", "simulator", "repository")
+
+
+class Child:
+    def __init__(self, opening: Opening, reader: BinaryIO, writer: BinaryIO) -> None:
+        self._opening, self._reader, self._writer = opening, reader, writer
+        self._isolation = Isolation(Path(opening.suite).parent, Path(opening.copy), Path(opening.repository))
+
+    def _say(self, message: Opened | Answered) -> None:
+        self._writer.write(encode(message) + b"\n")
+        self._writer.flush()
+
+    def run(self) -> None:
+        path = Path(self._opening.suite)
+        with Workspace(path.parent) as workspace:
+            try:
+                file = SuiteFile(path, workspace.environment)
+                loaded = load_target(
+                    file, workspace, self._opening.target if self._opening.target in file.targets else None
+                )
+                file.mistakes.raise_any()
+                assert loaded
+                self._isolation.require(loaded)
+            except EvalGateError as error:
+                return self._say(Opened(workspace.environment.masker.mask(str(error))))
+            self._say(_described(file, workspace, loaded))
+            run_to_end(self._serve(loaded))
+
+    async def _serve(self, loaded: LoadedTarget) -> None:
+        target, decoder = loaded.target, msgspec.json.Decoder(Asked)
+        caller, requests = Caller(target.limits(self._opening.concurrency)), None
+        tasks: set[asyncio.Task[None]] = set()
+        opening: asyncio.Task[None] | None = None
+
+        async def answer(asked: Asked, conversation: Conversation, opened: asyncio.Task[None]) -> None:
+            answered = Answered(asked.number, 0)
+            try:
+                await opened
+                answered.response = await conversation.hold(lambda: None)
+                self._isolation.require_modules()
+            except CallError as error:
+                answered.error = str(error)
+            except Exception as error:
+                answered.response, answered.stops = None, True
+                answered.error = str(error) if isinstance(error, EvalGateError | CallsStopped) else repr(error)
+            answered.calls, answered.abandoned = conversation.calls, conversation.abandoned
+            self._say(answered)
+
+        try:
+            while line := await asyncio.to_thread(self._reader.readline):
+                asked = decoder.decode(line)
+                requests = requests or Requests(loaded.prompt, frozenset(asked.withheld))
+                opening = opening or asyncio.create_task(target.open())
+                conversation = Conversation(target, requests, caller, asked.case, asked.sample)
+                tasks.add(task := asyncio.create_task(answer(asked, conversation, opening)))
+                task.add_done_callback(tasks.discard)
+        finally:
+            await target.close()
+
+
+def _described(file: SuiteFile, workspace: Workspace, loaded: LoadedTarget) -> Opened:
+    secrets = workspace.environment.masker.known
+    opened = Opened(
+        None, loaded.name, loaded.spec, loaded.prompt, loaded.variables, secrets, loaded.spec.kind in _LOCAL
+    )
+    try:
+        suite = Suite(file, workspace, loaded, Selection(), 1)
+        opened.cases, opened.policy = suite.inventory(), suite.policy
+    except EvalGateError as error:
+        opened.unread = workspace.environment.masker.mask(str(error)).splitlines()[0]
+    return opened
+
+
+if __name__ == "__main__":
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what the target prints must not reach the parent's pipe
+    Child(msgspec.json.decode(pipes[0].readline(), type=Opening), *pipes).run()
+    sys.stdout.flush()
+    os._exit(0)  # a target's own threads may never end
