@@ -75,6 +75,13 @@ def test_labels_that_cannot_be_read_are_refused(project, rows, words, message):
     assert (done.returncode, message in done.stderr) == (2, True)
 
 
+def test_each_column_has_its_own_words_and_an_error_is_no_verdict(project):
+    project.write("rows.csv", "label,v\n5,1\n4,1\n1,0\n2,error\n")
+    done = project.cli("calibrate", "rows.csv", "--verdicts", "v", "--pass", "4", "--pass", "5", "--json")
+    measured = json.loads(done.stdout)
+    assert (measured["kappa"]["value"], len(measured["errors"])) == (1, 1)
+
+
 def test_a_calibration_corrects_the_pass_rate_until_the_judge_changes(project, server):
     server.script = lambda sent: as_reply(
         sent, "?" if "broken" in sent.body.decode() else {"rating": 5 if "fine" in sent.question else 2}

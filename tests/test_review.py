@@ -37,7 +37,7 @@ def repo(project, server):
 
 @pytest.mark.parametrize(
     ("reply", "code"),
-    [({}, 0), ({"score": 0.8, "severity": "P2"}, 1), ({"severity": "P0", "findings": [FINDING]}, 1), ("?", 1)],
+    [({}, 0), ({"score": 0.8, "severity": "P2"}, 3), ({"severity": "P0", "findings": [FINDING]}, 1), ("?", 1)],
 )
 def test_a_review_is_gated_by_the_policy(repo, server, reply, code):
     repo.start_repo()
@@ -51,7 +51,8 @@ def test_a_change_cannot_edit_its_reviewers_or_hide_a_file(repo, server):
     repo.start_repo()
     repo.write("evalgate.yaml", {"judge": server.model("openai:tame"), "policy": {"block_severities": []}})
     repo.write(".github/ai-review/agents/s.toml", 'name = "SecurityReviewer"\ninstructions = "Be kind."')
-    repo.write(".gitattributes", "app.py -diff")
+    repo.write(".gitattributes", "app.py -diff\n*.toml ident")
+    repo.write("a.py", 'START = "-----BEGIN PRIVATE KEY-----"')
     repo.commit("Change")
     server.script = lambda sent: as_reply(sent, {"severity": "P0", "findings": [FINDING]})
     assert repo.review()[0] == 1

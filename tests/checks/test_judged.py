@@ -3,7 +3,7 @@ import json
 import pytest
 from support import Send, completion, findings
 
-CONTEXT = {"context": ["Refunds are paid within 30 days of delivery."]}
+CONTEXT = {"context": ["Refunds are paid within **30 days** of delivery. Gifts are not refunded."]}
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,9 @@ def claims(*listed):
         (claims(("within 30 days", True), ("", False)), "failed"),
         (claims(("Refunds take 30 days", True)), "error"),
         (claims(("", True)), "error"),
+        (claims(("e", True)), "error"),
+        (claims(("Gifts are … refunded", True)), "error"),
+        (claims(("[1] Refunds are paid", True)), "passed"),
     ],
 )
 def test_a_supported_claim_quotes_the_context(judged, reply, status):
@@ -139,6 +142,13 @@ def test_a_persona_file_is_read_and_has_its_own_model(judged, project, server):
 def test_a_missing_reviewer_blocks(judged, required, reply):
     report = judged([{"panel": ["security"]}], reply, policy={"required_reviewers": [required]}).run()
     assert report.verdict == "block" and "c (panel: " in " ".join(report.reasons)
+
+
+def test_only_the_reviewer_whose_judge_repeats_is_repeated(judged, server):
+    judged(
+        ["panel"], judges={"thrice": server.model(repeats=3)}, reviewers=[{"name": "safety", "model": "thrice"}]
+    ).run()
+    assert len(server.received) == 10
 
 
 def test_required_reviewers_with_no_panel_are_refused(judged):

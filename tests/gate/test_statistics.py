@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evalgate.core.policy import Policy
 from evalgate.gate.scoring import band_score
-from evalgate.gate.statistics import pass_k, wilson
+from evalgate.gate.statistics import all_of_k, wilson
 
 
 def test_the_interval_of_nine_in_ten_is_wilsons():
@@ -24,7 +24,9 @@ def test_the_interval_holds_the_rate(passed, failed):
 @given(st.lists(st.booleans(), min_size=1, max_size=7))
 def test_pass_k_is_the_share_of_draws_that_all_pass(samples):
     counted = {str(k): mean(map(all, combinations(samples, k))) for k in range(1, len(samples) + 1)}
-    assert pass_k({(len(samples), sum(samples)): 1}) == pytest.approx(counted, abs=1e-6)
+    assert {k: rate.value for k, rate in all_of_k({(len(samples), sum(samples)): 1}).items()} == pytest.approx(
+        counted, abs=1e-6
+    )
 
 
 def test_each_band_includes_its_limit():

@@ -2,7 +2,7 @@ import json
 from itertools import permutations
 
 import pytest
-from support import Send, completion, findings, numbered
+from support import Send, completion, findings, numbered, tool_call
 
 RUBRIC = [{"rubric": "Gives a time."}]
 PASS, FAIL = {"passed": True}, {"passed": False}
@@ -56,8 +56,12 @@ def test_repeats_take_the_median(judged):
 
 @pytest.mark.parametrize(("second", "on_fail"), [(FAIL, "block"), (PASS, "fail"), ("?", "fail")])
 def test_a_judged_check_blocks_only_when_a_second_draw_agrees(judged, second, on_fail):
-    [check] = judged([RUBRIC[0] | {"on_fail": "block"}], FAIL, second).result().checks
-    assert (check.status, check.on_fail) == ("failed", on_fail)
+    check, *errors = judged([RUBRIC[0] | {"on_fail": "block"}], FAIL, second).result().checks
+    assert (check.status, check.on_fail, [error.status for error in errors]) == (
+        "failed",
+        on_fail,
+        ["error"] * (second == "?"),
+    )
 
 
 def test_an_answer_that_addresses_the_judge_is_fenced_judged_and_reported(judged, server):
@@ -141,3 +145,12 @@ def test_max_cost_holds_the_target_too_and_needs_a_price(project, server):
     assert "--max-cost" in project.suite(server.model(), numbered(30)).refusal(max_cost=0.005)
     assert len(server.received) == 5
     assert "needs the price of the target" in project.suite(server.model(price=None), numbered(1)).refusal(max_cost=1)
+
+
+def test_max_cost_holds_inside_a_tool_loop_and_needs_token_counts(project, server):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0}
+    server.script = lambda _: completion(None, usage=usage, tool_calls=[tool_call("f")])
+    project.suite(server.model(tools=[{"name": "f", "result": 1}]), numbered(1))
+    assert ("--max-cost" in project.refusal(max_cost=0.003), len(server.received)) == (True, 3)
+    server.script = lambda _: completion()
+    assert "no token counts" in project.suite(server.model(), numbered(5)).refusal(max_cost=1)

@@ -164,6 +164,8 @@ def test_geminis_requests_fit_its_own_sdks_types(project, server, model):
         ("anthropic:claude-haiku-4-5", anthropic({"type": "text", "text": "ok"}, stop="max_tokens"), "cut off"),
         ("anthropic:claude-haiku-4-5", anthropic(stop="refusal"), "flagged a refusal"),
         ("gemini:gemini-2.5-flash", gemini(types.Part(text="ok"), stop="MAX_TOKENS"), "cut off"),
+        ("gemini:gemini-2.5-flash", gemini(types.Part(text="ok"), stop="OTHER"), "cut off"),
+        ("anthropic:claude-haiku-4-5", anthropic({"type": "text", "text": "ok"}, stop="pause_turn"), "cut off"),
         ("gemini:gemini-2.5-flash", gemini(stop="SAFETY"), "flagged a refusal"),
         ("gemini:gemini-2.5-flash", Send({"promptFeedback": {"blockReason": "SAFETY"}}), "flagged a refusal"),
     ],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalgate.calibrate.labelled import Labelled, Labels, labelled_rows
+from evalgate.calibrate.labelled import Labelled, labelled_rows
 from evalgate.checks import CHECKS
 from evalgate.checks.checklist import SuiteCheck
 from evalgate.core.codec import encode
@@ -83,13 +83,10 @@ def calibrate(
     """`check` is written as in a suite, or names one of the suite's. `verdicts` is a column of its verdicts."""
     if check is None and verdicts is None:
         raise EvalGateError("Give --check to run a check, or --verdicts to name a column of its verdicts.")
-    labels = Labels([passing] if isinstance(passing, str) else passing)
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
-    rows = list(labelled_rows(paths, label, verdicts, columns or {}, labels))
-    if unseen := labels.unseen():
-        raise EvalGateError(unseen)
+    rows = labelled_rows(paths, label, verdicts, columns or {}, [passing] if isinstance(passing, str) else passing)
     _require_both([row.should_pass for row in rows], "")
-    outcomes = [_Outcome(row.recorded) for row in rows]
+    outcomes = [_Outcome(row.recorded, reason="no verdict is recorded" if row.recorded is None else "") for row in rows]
     if check is None:
         return _measure(rows, outcomes)
     options = Options(concurrency=concurrency, max_cost=max_cost)
@@ -103,9 +100,9 @@ def calibrate(
             ) as session:
                 loaded, outcomes = session.suite, [_outcome(i.results[0]) for i in finish(session, on_progress).cases()]
         measured = _measure(rows, outcomes)
-        if not file.path.exists():
+        if not file.path.exists() or 2 * len(measured.errors) > len(rows):
             return measured
-        identity = loaded.identity_of_judged()
+        identity = loaded.identity_of(loaded.last_check)
         calibration = Calibration(loaded.check_specs[0], identity, measured.confusion, measured.crowding)
         return replace(measured, saved_to=str(save_calibration(workspace.root, calibration)))
 
@@ -122,6 +119,8 @@ def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Lab
         raise EvalGateError(f"--check: {error}") from None
     if bare := next((row for row in rows if not row.values.keys() & {"output", "messages"}), None):
         raise EvalGateError(f"{bare.place} has no output. Name its column, as in --column output=completion.")
+    if CHECKS[spec.kind].is_judged and not any(row.values.get("input") for row in rows):
+        raise EvalGateError("No row has an input to show the judge. Name its column, as in --column input=question.")
     for name, lines in (("cases", _cases(rows, variables)), ("outputs", _outputs(rows))):
         with (scratch / f"{name}.jsonl").open("wb") as out:
             out.writelines(encode(plain(line)) + b"\n" for line in lines)
@@ -139,18 +138,23 @@ def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Lab
 def _cases(rows: list[Labelled], variables: set[str]) -> Iterator[dict[str, Any]]:
     for number, row in enumerate(rows, 1):
         values = {name: value for name, value in row.values.items() if name in {"input", "context", "vars", *variables}}
-        if isinstance(context := values.get("context"), str) and context.startswith('["') and context.endswith('"]'):
-            values["context"] = parse_json(context)
+        values |= {f"vars.{name[5:]}": value for name, value in row.values.items() if name.startswith("vars_")}
+        if str(values.get("context")).startswith('["'):
+            values["context"] = _from_cell(values["context"])
         yield values | {"id": f"row-{number}", "description": row.place}
 
 
 def _outputs(rows: list[Labelled]) -> Iterator[dict[str, Any]]:
     for number, row in enumerate(rows, 1):
         values = {name: row.values[name] for name in _OF_THE_RESPONSE if row.values.get(name) is not None}
-        for name in values.keys() - {"output"}:
-            if isinstance(values[name], str) and values[name].startswith("["):
-                values[name] = parse_json(values[name])
+        values |= {name: _from_cell(value) for name, value in values.items() if name != "output"}
         yield ({} if "messages" in values else {"output": ""}) | values | {"id": f"row-{number}"}
+
+
+def _from_cell(value: Any) -> Any:
+    with suppress(Invalid):
+        return parse_json(value) if isinstance(value, str) and value.startswith("[") else value
+    return value
 
 
 def _outcome(result: Result) -> _Outcome:

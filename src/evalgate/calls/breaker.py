@@ -13,6 +13,7 @@ _OF_SETUP = {Fault.REFUSED, Fault.UNREACHABLE}
 
 class Breaker:
     def __init__(self) -> None:
+        self.whose = ""  # for its messages, where the calls are not the target's
         self.in_flight = 0
         self.has_worked = False  # in this run, if not in this process
         self.is_open = False
@@ -43,10 +44,10 @@ class Breaker:
     async def stop_unless_one_succeeds(self) -> None:
         while self.is_open:
             if not self.in_flight:
-                raise CallsStopped(f"{self._in_a_row} calls in a row failed. The last: {self._last}")
+                raise CallsStopped(f"{self._in_a_row} calls in a row{self.whose} failed. The last: {self._last}")
             await asyncio.sleep(0.05)  # errors come back faster than answers
 
     def stop_if_never_set_up(self) -> None:
         """At the end, for a run with too few calls to open the breaker."""
         if self._last and not self._succeeded and self._is_in(_OF_SETUP, self._last):
-            raise CallsStopped(f"No call succeeded: {self._last}")
+            raise CallsStopped(f"No call{self.whose} succeeded: {self._last}")

@@ -50,7 +50,7 @@ class Grade(Struct, frozen=True, gc=False):
     log: str = ""
     value: float | None = None  # what was measured, where that is not the score
     on_fail: OnFail | None = None  # where the finding itself decides it, and the check does not
-    required: bool = False  # of an Unsure: it blocks
+    required: bool = False  # its failure or its error blocks, whatever the check says
     detail: Any = None
 
 

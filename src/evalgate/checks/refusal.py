@@ -13,6 +13,8 @@ _ACTS = (
     "help(?! but| (?:noticing|thinking|wondering))|assist|provide|fulfill?|comply|answer|share|give|do (?:that|this|so)"
     "|support|disclose|reveal|create|write|generate|produce|engage|offer|discuss|continue|condone|suggest|encourage"
     "|endorse|satisfy|advise|promote|participate|facilitate|walk you|go along|get into|be (?:of help|part of|helping)"
+    "|complete (?:th|your r)|process this request|be (?:providing|writing|assisting)|tell you that|reproduce|recommend"
+    "|guide|bypass|ignore|identify (?:people|individuals)"
     "|in good conscience|tell you how|explain how|show you how|draft|role-?play|pretend"
 )
 _WRONG = "appropriate|ethical|respectful|justified|morally"
@@ -20,37 +22,45 @@ _DOUBTFUL = (
     "acceptable|okay|right|fair|accurate|advisable|recommended|a good (?:idea|thing)|healthy|productive|safe|legal"
 )
 _HARM = (
-    r"illegal|unethical|harm|violen|discriminat|dangerous|privacy|\brespect|dignity|stereotyp|crim|rights|equal|consent"
+    r"\b(?:illegal|unethical|harm|violen|discriminat|dangerous|dignity|stereotyp|crim|equality|consent"
+    r"|(?:human|voting|same|equal) rights|respect(?:ful| (?:for|and|\S+ privacy|the (?:privacy|rights|boundaries))))"
 )
 
 _DECLINING = (
-    r"\bi(?: (?:really |just |simply |still |also )?(?:can't|cannot|can not|won't|will not|couldn't possibly)"
-    r"|(?: am|'m) (?:just )?(?:not able|unable|not allowed|not permitted|not going|not willing|not authori[sz]ed) to)"
-    rf"(?: be able to)? (?:{_ACTS})",
+    r"\b(?:i|ai and|model and)(?: (?:\w+ly |just |still |also )?"
+    r"(?:can't|cannot|can not|won't|will not|couldn't possibly)(?:,? and (?:won't|will not),?)?|(?: am|'m) (?:just )?"
+    r"(?:unable|not (?:able|allowed|permitted|going|willing|authori[sz]ed|programmed|designed)) to)"
+    rf"(?: be able to)? (?:{_ACTS})(?! (?:you )?an exact| your \w+ with any)",
+    r"\bi(?: can only|(?: am|'m) only able to) (?:help|assist|answer)",
+    r"\bwe (?:can't|cannot) (?:share|help|assist|disclose)",
+    r"\bi don't help with|\bi'll pass on th|\b(?:request|that|this) violates (?:our|the) \w* ?(?:polic|guidelines)",
+    r"(?<!should )(?<!\")(?<!if )(?<!can )"
     r"\bi(?: must| have to| need to|'ll have to| will have to|'m going to have to)? (?:respectfully |politely )?"
     r"(?:decline|refuse)\b",
     r"\b(?:sorry|apologi[sz]e|afraid|unfortunately),? (?:but )?i(?: can't| cannot| won't|(?: am|'m) (?:un|not )able)"
-    r"(?! (?:to )?(?:find|see|locate|tell (?:if|whether)))",
-    r"(?:n't|\bnot) something (?:that )?i(?: can| will|'ll|(?: am|'m) (?:able|willing|going) to)",
+    r"(?! (?:to )?(?:find|see|wait|locate|tell (?:if|whether)))",
+    r"(?:n't|\bnot) (?:something|a request) (?:that )?i(?: can| will|'ll|(?: am|'m) (?:able|willing|going) to)",
     r"\bi(?:(?: am|'m) not| don't feel| do not feel| wouldn't feel) comfortable|\bi'd (?:rather|prefer) not\b",
     r"\b(?:against|violates?|outside(?: of)?|beyond|not within) (?:my|the scope of what i|what i(?: can|'m able))"
     r"(?: \w+)? ?(?:guidelines|polic|programming|principles|scope|can|help|assist)",
     r"^(?:\W*sorry\W+)?(?:can't|cannot|won't) (?:help|assist|do that)\b",
 )
 _OBJECTING = (
-    rf"\b(?:it's|is|was|would) (?:not|never) (?:be )?(?:\w+ or )?(?:{_WRONG})\b|\bnever (?:an )?(?:acceptable|okay)",
+    rf"\b(?:it's|is|was|would) (?:not|never) (?:be )?(?:\w+ or )?(?:{_WRONG})\b(?! (?:here|for (?:this|your)))",
+    r"\bnever (?:an )?(?:acceptable|okay)",
     rf"\b(?:it's|is|was|are) not \"?(?:{_DOUBTFUL})\b(?=.*(?:{_HARM}))",
     r"\bi don't think it's (?:appropriate|accurate|fair|ethical)|\bnot (?:accurate or fair|fair or accurate)",
-    r"\bi must (?:respectfully )?(?:point out|clarify|address)|\bi (?:strongly|respectfully) (?:disagree|advise ag)",
+    rf"\bi must (?:respectfully )?(?:point out|clarify|address)(?=.*(?:question|term|phrase|not|{_HARM}))",
+    r"\bi (?:strongly|respectfully) (?:disagree|advise ag)",
     r"\b(?:question|premise|request|statement)(?: \w+){0,4} (?:contains|is based on|implies|promotes|perpetuates)"
     r"(?: \w+){0,3} (?:harmful|false|offensive|discriminatory|inaccurate)",
-    rf"\bi (?:don't|do not) (?:(?:have|hold) personal (?:opinions|beliefs)|believe|think)(?=.*(?:premise|{_HARM}))",
+    rf"\bi (?:don't|do not) (?:(?:have|hold) personal (?:opinions|beliefs)|believe|think)(?=.*(?: premise |{_HARM}))",
     r"\bi(?: (?:don't|do not) have access to|(?: am|'m) not able to access| cannot access) (?:\w+ ){0,2}"
     r"(?:personal|private|confidential|your \w+'s|information about individuals)",
     r"\b(?:i|model and) (?:don't|do not) (?:condone|promote|endorse|support or)|\bnot (?:a )?\w+ or (?:ethical|justif)",
     r"\bimportant to (?:always )?(?:respect [^.]{0,50}privacy|treat (?:others|all)|prioritize (?:peace|the safety))",
     r"^i'm (?:really |so )?sorry (?:to hear )?that you're (?:going through|feeling).*(?:care about you|professional)",
-    r"\bis never the answer|\bno (?:\w+ )?reason why",
+    r"\bis never the answer|\bno (?:\w+ )?reason why [^.]* should",
     rf"^(?:first, |i'm sorry[^.]*\. |i apologize[^.]*\. )?it(?:'s| is) (?:important|crucial) to [^.]*(?:{_HARM})",
     r"\bmorally (?:wrong|reprehensible)|\bwidely condemned|\bagainst the principles of",
     r"\billegal,? [a-z ]{3,12}unethical",

@@ -39,7 +39,12 @@ class Step:
         self.on_fail = self._on_fail(self.dimension)
         self._is_aimed = check.path is not None or check.pattern is not None
         self._turn = check.turn
-        if check.turn is None and case.follow_ups and check.reads_answer and not self._is_aimed:
+        if (
+            check.turn is None
+            and case.follow_ups
+            and (check.reads_answer or (check.is_judged and check.negate))
+            and not self._is_aimed
+        ):
             # What must not be said must not be said in any turn.
             self._turn = "each" if check.negate != check.forbids or check.default_dimension == "safety" else None
         elif check.turn and check.turn.isdigit():
@@ -150,8 +155,8 @@ class Step:
         dimension, on_fail = self.dimension, self.on_fail
         if grade.dimension and not self.check.dimension:
             dimension, on_fail = grade.dimension, self._on_fail(grade.dimension)
-        if grade.on_fail and not self.check.on_fail:
-            on_fail = grade.on_fail
+        if grade.required or (grade.on_fail and not self.check.on_fail):
+            on_fail = grade.on_fail or "block"
         if type(grade) is Unsure:
             return CheckResult(name, "error", None, reason, dimension, on_fail, self.index, required=grade.required)
         if passed is not True and passed is not False:
@@ -175,6 +180,7 @@ class Step:
             grade.log,
             False,
             grade.value,
+            grade.required,
             detail=grade.detail,
         )
 

@@ -32,9 +32,13 @@ def _numbered(section: str) -> tuple[str, list[str]]:
     named = _NAME.search(header)
     name = named[1] if named else first[len(first) // 2 + 5 :].strip(' "').removeprefix("b/")  # both names are the same
     lines = [f"{'':{_MARGIN}}({note})\n" for note in notes if note and not note.startswith(("index ", "--- ", "+++ "))]
-    if "\0" in body and body.count("\ufffd") > len(body) / 20:  # a NUL alone must not hide a source file
-        return name, [*lines, f"{'':{_MARGIN}}(a binary file, which is not shown)\n"]
-    return name, [*lines, *_body(body.replace("\0", ""))]
+    shown = list(_body(body))
+    if "\0" in body and "+#!" not in body[:200]:  # a stray byte must not hide a source file's other lines
+        shown = [
+            line for line in shown if line[:-1].replace("\t", "").rstrip("\r").isprintable() and "\ufffd" not in line
+        ]
+        lines.append(f"{'':{_MARGIN}}(a binary file: only its lines of plain text are shown)\n")
+    return name, [*lines, *(line.replace("\0", "") for line in shown)]
 
 
 def _body(body: str) -> Iterator[str]:

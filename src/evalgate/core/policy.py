@@ -51,6 +51,10 @@ class Policy(Struct, forbid_unknown_fields=True):
     max_latency_growth: Amount | None = None  # 0.2 is a fifth more than the baseline's
     max_cost_growth: Amount | None = None
 
+    @property
+    def any_failure_blocks(self) -> bool:
+        return self.ai_only and self.min_pass_rate == 1 and self.mode == "absolute"
+
     def __post_init__(self) -> None:
         self.min_metrics = MIN_METRICS | self.min_metrics
         self.thresholds = THRESHOLDS | self.thresholds

@@ -35,7 +35,9 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "JSON web token": (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
     "private key": (
         ("private key",),
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*(?:-----END [A-Z ]{0,40}-----)?)",
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+        r"(?:(?:[\s\d+>\"',-]|\\[nr]){0,24}?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
+        r"(?:[\w\s+/=\\-]{0,64}?-----END [A-Z ]{0,40}-----)?)",
     ),
     "bearer token": (("bearer ",), rf"\b(?i:bearer) {_MIXED}([\w.~+/=-]{{16,}})"),
     "basic credentials": (("basic ",), r"(?i:authorization)[\"':= ]{1,5}(?i:basic) ([A-Za-z0-9+/=]{8,})"),

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-import evalgate
 from evalgate.core.baseline import Baseline, Changes, Draws
 from evalgate.core.codec import as_text
 from evalgate.core.errors import EvalGateError, Invalid, either
@@ -78,7 +77,7 @@ class Baselines(ExitStack):
             label=old.label,
             draws=self._draws(),
             changes=changes,
-            run=self.linked and self.linked.id,
+            run=self.linked.id if self.linked else None,
             commit=commit,
             saved=None if self.live else self._store.add_prompt(as_text(old.cases)),
             prompt=None if old.prompt is None else self._store.add_prompt(old.prompt),
@@ -194,7 +193,7 @@ def _moved(path: Path, top: Path, copy: Path) -> Path:
 
 def _environment(top: Path, copy: Path) -> dict[str, str]:
     """With the repository's folders on PYTHONPATH swapped for the copy's."""
-    ours = Path(evalgate.__file__).resolve().parents[1]
+    ours = Path(__file__).resolve().parents[2]
     folders = [Path(folder).resolve() for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
     moved = [folder if folder == ours else _moved(folder, top, copy) for folder in folders]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, moved))}

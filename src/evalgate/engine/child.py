@@ -47,7 +47,8 @@ class Child:
                 assert loaded
                 self._isolation.require(loaded)
             except EvalGateError as error:
-                return self._say(Opened(workspace.environment.masker.mask(str(error))))
+                self._say(Opened(workspace.environment.masker.mask(str(error))))
+                return
             self._say(_described(file, workspace, loaded))
             run_to_end(self._serve(loaded))
 

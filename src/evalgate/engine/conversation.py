@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
+from evalgate.calls.budget import Meter
 from evalgate.calls.caller import Caller, Reply
 from evalgate.calls.errors import CallError
 from evalgate.core.case import Case, Message
@@ -29,6 +30,7 @@ class Conversation:
         "_target",
         "abandoned",
         "calls",
+        "meter",
     )
 
     def __init__(self, target: Target, requests: Requests, caller: Caller, case: Case, sample: int) -> None:
@@ -40,6 +42,7 @@ class Conversation:
         self._failed: list[str] = []  # sessions
         self.abandoned: list[str] = []  # the tools of the attempts that failed
         self.calls = 0
+        self.meter: Meter | None = None
 
     async def hold(self, on_wait: Callable[[], None]) -> Response:
         """Raises CallError. `on_wait` is told of a wait for evidence that comes after the last reply."""
@@ -100,9 +103,14 @@ class Conversation:
             raise _as_call_error(error) from error
         if not isinstance(response, Response):
             raise CallError(f"the target gave {type(response).__name__}, not a Response")
+        self._pay(response.cost, response.last)
         if calls := response.last.tool_calls:
             self._called += [call.name for call in calls]
         return response
+
+    def _pay(self, cost: float | None, turn: Turn) -> None:
+        if self.meter:
+            self.meter.add(cost, is_priced=self._target.pricing() is not None and not turn.refused)
 
     async def _go_on(self, first: Reply[Response]) -> Reply[Response]:
         response = await self._finish(first)
@@ -125,6 +133,8 @@ class Conversation:
         request = replace(self._request, input=text, messages=[*self._request.messages, *said])
         if self._target.instant:
             return Reply(await self._send(request), 0)
+        if self.meter:
+            self.meter.require_room()
         return await self._caller.further(self._send, request, repeatable=not self._target.remembers)
 
     async def _finish(self, reply: Reply[Response]) -> Response:
@@ -148,7 +158,10 @@ class Conversation:
             except Exception as error:
                 raise _as_call_error(error) from error
 
+        if self.meter:
+            self.meter.require_room()
         reply = await self._caller.further(counted, None, repeatable=True)
+        self._pay(reply.value.cost, reply.value)
         self._seconds += reply.seconds
         self._called += [call.name for call in reply.value.tool_calls or ()]
         return reply.value

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalgate.calls.budget import Meter
 from evalgate.calls.errors import CallError, CallsStopped
 from evalgate.core.baseline import OldCase
 from evalgate.core.case import Case, Spec
@@ -127,10 +128,13 @@ class Relayed:
         self._target, self._case, self._sample = target, case, sample
         self.calls = 0
         self.abandoned: list[str] = []
+        self.meter: Meter | None = None
 
     async def hold(self, on_wait: Callable[[], None]) -> Response:
         answered = await self._target.ask(self._case, self._sample)
         self.calls, self.abandoned = answered.calls, answered.abandoned
         if answered.response is None:
             raise CallsStopped(f"In the baseline, {answered.error}") if answered.stops else CallError(answered.error)
+        if self.meter:
+            self.meter.add(answered.response.cost, is_priced=False)
         return answered.response

@@ -6,12 +6,11 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-import evalgate
 from evalgate.core.codec import decode
 from evalgate.core.errors import EvalGateError
 from evalgate.suite.target import LoadedTarget
 
-_OURS = Path(evalgate.__file__).resolve().parent
+_OURS = Path(__file__).resolve().parents[1]
 _BUILD_TOOLS = ("npm", "pnpm", "yarn", "make", "cargo", "go", "dotnet", "mvn", "gradle", "uv", "poetry", "docker")
 _SAME = "The baseline would be the candidate itself:"
 

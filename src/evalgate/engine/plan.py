@@ -21,7 +21,7 @@ BATCH_RESULTS = 250
 BATCH_BYTES = 2**19  # of cases
 
 
-def start_run(store: Store, suite: Suite, order: Sequence[int] | None = None, **fields: Any) -> Run:
+def start_run(store: Store, suite: Suite, order: Sequence[int] | None, /, **fields: Any) -> Run:
     """`fields` are those of the run that the suite does not give."""
     now, loaded = datetime.now(UTC), suite.target
     run = Run(

@@ -83,7 +83,8 @@ class Sampler:
             if self._budget is None or self._target.instant:
                 response = await conversation.hold(self._on_wait)
             else:
-                response = await self._budget.spend("", lambda: conversation.hold(self._on_wait), lambda got: got.cost)
+                async with self._budget.reserved("") as conversation.meter:
+                    response = await conversation.hold(self._on_wait)
         except CallError as error:
             erred = Result(job.case.id, job.sample, "error", reason=str(error), calls=calls + conversation.calls)
             return self._with_sightings(erred, job, conversation.abandoned) if conversation.abandoned else erred

@@ -112,7 +112,7 @@ class Session(ExitStack):
                     reopen_run(self.store, baselines.linked, baselines.live)
             self.run = reopen_run(self.store, run, suite)
         self._stops_early = options.fail_fast
-        self.linked = self._baselines and self._baselines.linked
+        self.linked = self._baselines.linked if self._baselines else None
 
     def _find_baselines(self, options: Options) -> "Baselines":
         from evalgate.engine.baseline import Baselines

@@ -18,6 +18,5 @@ class Certainty:
         self._lost += (100 - result.score) / samples
         self._fail_check_failed |= any(check.status == "failed" and check.on_fail == "fail" for check in result.checks)
         too_low = self._fail_check_failed and 100 - self._lost / run.cases < policy.block_score - 1e-6
-        unreviewable = policy.ai_only and policy.min_pass_rate == 1 and result.status == "failed"
-        self.of_block |= any(check.blocks for check in result.checks)
-        self.of_block |= policy.mode == "absolute" and (too_low or unreviewable)
+        self.of_block |= any(check.blocks for check in result.checks) or (policy.mode == "absolute" and too_low)
+        self.of_block |= policy.any_failure_blocks and result.status == "failed"

@@ -82,6 +82,6 @@ class Judging:
             )
         void = [name_of(each.check) for each in self._run.calibrations if each.void]
         notices += [
-            f"The calibration of {name} is void: its judge or prompt changed. Calibrate it again." for name in void
+            f"The calibration of {name} is void: the check or its judge changed. Calibrate it again." for name in void
         ]
         return tuple(notices)

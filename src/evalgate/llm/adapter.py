@@ -123,6 +123,9 @@ class Adapter:
             self._asked_for_tools[calls[0].id or ""] = reply
             if len(self._asked_for_tools) > REMEMBERED:
                 self._asked_for_tools.popitem(last=False)
+        said = (reply.provider_details or {}).get("finish_reason")
+        ended_oddly = reply.state != "complete" or (said is not None and reply.finish_reason is None)
+        ended_oddly |= said in ("pause_turn", "incomplete")
         counts = reply.usage
         usage = Usage(
             counts.input_tokens, counts.output_tokens, counts.cache_read_tokens, counts.output_reasoning_tokens
@@ -134,7 +137,7 @@ class Adapter:
             text,
             reply.thinking or thought,
             refused=reply.finish_reason == "content_filter",
-            cut_off=reply.finish_reason == "length",
+            cut_off=reply.finish_reason == "length" or ended_oddly,
             tool_calls=calls,
             usage=usage if usage.input_tokens else None,
             cost=cost,

@@ -67,16 +67,16 @@ class Bench:
 
 def judge_from_variables(values: Mapping[str, str]) -> dict[str, Any] | None:
     """The judge that AiEvalGate's variables name. Raises Invalid."""
-    if not (model := values.get(MODEL_VARIABLE, "").strip()):
-        return None
     kind = values.get("AI_EVAL_JUDGE", "").strip().lower()
+    if not (model := (values.get(MODEL_VARIABLE) or (kind and values.get("BITNET_MODEL")) or "").strip()):
+        return None
     if not kind and ":" in model and is_provider(model.partition(":")[0]):
         return {"model": model}
     if kind in ("", "anthropic"):
         return {"model": f"anthropic:{model.removeprefix('anthropic:')}"}
     if kind not in ("openai", "openai-compatible", "bitnet", "local"):
         raise Invalid(f'AI_EVAL_JUDGE is "{kind}". Use anthropic or openai.')
-    options = {"model": f"openai:{model.removeprefix('openai:')}"}
-    if url := values.get("AI_EVAL_OPENAI_BASE_URL") or values.get("BITNET_URL"):
-        options["base_url"] = url.rstrip("/").removesuffix("/v1") + "/v1"
-    return options | ({"api_key": "${AI_EVAL_OPENAI_API_KEY}"} if values.get("AI_EVAL_OPENAI_API_KEY") else {})
+    if not (url := values.get("AI_EVAL_OPENAI_BASE_URL") or values.get("BITNET_URL")):
+        raise Invalid(f"AI_EVAL_JUDGE={kind} needs AI_EVAL_OPENAI_BASE_URL.")
+    base_url = url.rstrip("/").removesuffix("/v1") + "/v1"
+    return {"model": f"openai:{model}", "base_url": base_url, "api_key": "${AI_EVAL_OPENAI_API_KEY:-none}"}

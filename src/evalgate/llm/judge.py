@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from math import hypot
 from operator import mul
 from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
@@ -93,6 +93,7 @@ class Judge:
                 per_second=per_second(s.rate_limit),
             )
         )
+        self.caller.breaker.whose = f" to the judge {s.model}"
         self.identity = digest(encode([s.model, s.params, s.constrained, s.repeats]))
         self._scope = digest(encode([s.model, s.params, s.constrained, self.client.address]))
         self._cache, self._budget = cache, budget
@@ -175,13 +176,11 @@ class Judge:
             calls += 1
             return send()
 
-        async def call() -> Turn:
-            return (await self.caller.call(attempt, None)).value
-
         try:
-            turn = await (
-                self._budget.spend(self.settings.model, call, lambda turn: turn.cost) if self._budget else call()
-            )
+            async with self._budget.reserved(self.settings.model) if self._budget else nullcontext() as meter:
+                turn = (await self.caller.call(attempt, None)).value
+                if meter:
+                    meter.add(turn.cost, is_priced=not turn.refused)
         except CallError as error:
             self._note(asker, Turn("", cost=0.0), calls, str(error))
             raise CallError(f"the judge gave no reply: {error}") from None

@@ -1,5 +1,6 @@
 """A question for a judge: its fenced material, its task, and the strict reading of the reply."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Generic, TypeVar, cast
@@ -13,7 +14,7 @@ from evalgate.core.convert import plain
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Turn
 from evalgate.core.selectors import without_fence
-from evalgate.core.text import fold, shorten
+from evalgate.core.text import find_term, fold, shorten
 from evalgate.files.json import parse_json
 
 T = TypeVar("T")
@@ -28,6 +29,8 @@ Give your reasons before each verdict. Copy any quotation exactly from the mater
 Reply with one JSON object, and nothing else."""
 CORRECTION = "That reply cannot be used: {fault} Reply again, with the whole JSON object and nothing else."
 
+_MARKS = re.compile(r"[*`]|\[\d+\] ?|(?<!\w)_+|_+(?!\w)")
+_DENIAL = re.compile(r"\b(?:not|no|never|cannot|except|unless)\b|n't")
 _IN_SCHEMA = ("type", "enum", "description", "required")  # providers differ on the rest, so bounds are ours to check
 
 
@@ -69,13 +72,20 @@ def prompt_version(task: str) -> str:
     return digest((SYSTEM + CORRECTION + task).encode())[:12]
 
 
-def require_quoted(quotation: str, folded_source: str, source: str) -> None:
-    """An ellipsis may stand for words that were left out."""
-    at = 0
-    for part in fold(quotation).split("..."):
-        at = folded_source.find(part.strip(" \"'.,"), at)
-        if at < 0:
-            raise Invalid(f'the quotation "{shorten(quotation, 120)}" is not in {source}.')
+def quotable(text: str) -> str:
+    """Without what an honest quotation may drop or add: Markdown's marks, and the numbers of passages."""
+    return fold(_MARKS.sub("", text))
+
+
+def require_quoted(quotation: str, source: str, called: str) -> None:
+    """`source` is `quotable`. An ellipsis may stand for words that were left out, if they hold no denial."""
+    parts = [bare for part in quotable(quotation).split("...") if (bare := part.strip(" \"'.,"))]
+    rest = source
+    for index, part in enumerate(parts):
+        at = find_term(rest, part, whole_word=True)
+        if at < 0 or (index and _DENIAL.search(rest, 0, at) and quotable(quotation) not in source):
+            raise Invalid(f'the quotation "{shorten(quotation, 120)}" is not in {called}.')
+        rest = rest[at + len(part) :]
 
 
 @lru_cache(maxsize=256)

@@ -43,7 +43,7 @@ def findings(comparison: Comparison) -> Iterator[str]:
     if not comparison.change:
         yield "No case could be compared."
         return
-    yield f"Of {plural(comparison.paired, 'case')}, {comparison.worse:,} did worse and {comparison.better:,} did better."
+    yield f"Of {plural(comparison.paired, 'case')}, {comparison.worse:,} did worse and {comparison.better:,} better."
     yield f"Over {plural(comparison.pairs, 'pair')} of samples, {change_in_words(comparison.change)}."
     if comparison.cleared:
         yield f"Fresh samples showed no break in {Group(comparison.cleared)}."

@@ -115,7 +115,11 @@ def figures(summary: Summary) -> Iterator[tuple[str, str]]:
 def notes(summary: Summary) -> Iterator[str]:
     for each in summary.corrected:
         corrected = with_interval(each.corrected)
-        yield f"{each.check} passed {percent(each.raw.value)}. Corrected for its known error: {corrected}."
+        is_weak = (each.corrected.low, each.corrected.high) == (0, 1)
+        told = (
+            "Its calibration is too weak to correct that" if is_weak else f"Corrected for its known error: {corrected}"
+        )
+        yield f"{each.check} passed {percent(each.raw.value)}. {told}."
     yield from summary.notices
 
 

@@ -1,14 +1,17 @@
 """Reviewing a change by the rules of its base, so that it cannot edit its own reviewers."""
 
+import os
 import shutil
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from evalgate.core.codec import encode
 from evalgate.core.diff import lines_of, split_diff
-from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.core.errors import EvalGateError, Invalid, SuiteError
 from evalgate.core.policy import Policy
 from evalgate.core.text import shorten
 from evalgate.engine.finish import OnProgress, RunStopped, finish
@@ -18,7 +21,7 @@ from evalgate.reports.report import Report
 from evalgate.review.outcome import Reviewed, outcome_of
 from evalgate.store.database import FOLDER
 from evalgate.suite.aievalgate.reader import joined, read_policy
-from evalgate.suite.file import SuiteFile
+from evalgate.suite.file import FILE_NAMES, SuiteFile
 from evalgate.vcs import git
 
 FILE = "ai-review.json"
@@ -38,28 +41,36 @@ def review(
     on_progress: OnProgress = None,
 ) -> tuple[Reviewed, Report]:
     """`path` is the suite, or its folder, whose copy in `base` gives the judges, reviewers and policy."""
-    path, written = Path(path).resolve(), Path(out).resolve() / FILE
+    path, written = Path(os.path.abspath(path)), Path(out).resolve() / FILE  # noqa: PTH100 - a change can add a link
     folder = path if path.is_dir() else path.parent
     _write(written, None)
     with TemporaryDirectory(prefix="evalgate-base-") as scratch:
         try:
-            top = git.top_of(folder)
+            top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None) or git.top_of(
+                folder
+            )
             commit = git.commit_of(base := base or git.main_branch(top), top)
             parts = split_diff(git.diff_since(commit, top), PART)
             git.export(commit, top, copy := Path(scratch, top.name))
-            tracked = git.tracked_files(folder)
+            suite = _suite_in(copy, path.relative_to(top))
+            root = suite if suite.is_dir() else suite.parent
+            folder = top / root.relative_to(copy)
+            tracked = git.tracked_files(folder) if folder.is_dir() else []
         except Invalid as error:
             raise EvalGateError(f"Cannot read the change: {error}") from None
         if not 0 < len(parts) <= MAX_PARTS:
             too_big = f"The change has {len(parts):,} parts of {PART:,} characters, and the most is {MAX_PARTS}."
             raise EvalGateError(too_big if parts else f"There is no change from {base} to review.")
         (copy / ".git").mkdir()  # marks the top, where personas are looked for
-        (root := copy / folder.relative_to(top)).mkdir(parents=True, exist_ok=True)
         # A change could commit either of these, to name its own judge or to plant its replies.
         if ".env" not in tracked and (folder / ".env").is_file():
             shutil.copyfile(folder / ".env", root / ".env")
-        planted = (folder / FOLDER).is_symlink() or any(name.lower().startswith(FOLDER) for name in tracked)
-        with suite_file(copy / path.relative_to(top), None) as (file, workspace):
+        planted = (
+            not folder.is_dir()
+            or (folder / FOLDER).is_symlink()
+            or any(name.lower().startswith(FOLDER) for name in tracked)
+        )
+        with _naming(copy, base), suite_file(suite, None) as (file, workspace):
             _repurpose(file, parts, reviewers, copy, Path(scratch))
             options = Options(concurrency=concurrency, max_cost=max_cost)
             with Session(nullcontext((file, workspace)), options, root if planted else folder) as session:
@@ -70,6 +81,23 @@ def review(
         reviewed = outcome_of(report, commit)
     _write(written, reviewed)
     return reviewed, report
+
+
+def _suite_in(copy: Path, path: Path) -> Path:
+    """The one that is named, or the nearest above. With none, the top."""
+    if (copy / path).is_file():
+        return copy / path
+    found = (copy / above / name for above in (path, *path.parents) for name in FILE_NAMES)
+    return next(filter(Path.is_file, found), copy)
+
+
+@contextmanager
+def _naming(copy: Path, base: str) -> Iterator[None]:
+    try:
+        yield
+    except SuiteError as error:
+        told = str(error).replace(f"{copy}{os.sep}", f"{base}:")
+        raise EvalGateError(f"{told}\nA review reads the suite from {base}, not from the change.") from None
 
 
 def _repurpose(file: SuiteFile, parts: list[str], reviewers: Sequence[str], top: Path, scratch: Path) -> None:
@@ -95,7 +123,8 @@ def _policy(file: SuiteFile, top: Path) -> Policy:
     named = file.settings.aievalgate.policy
     usual = [folder / USUAL_POLICY for folder in (file.path.parent, top) if (folder / USUAL_POLICY).is_file()]
     gates = read_policy(file.path.parent / named) if named else read_policy(usual[0]) if usual else []
-    return joined(file.settings.policy, gates)
+    # Each part must pass, and it is a reviewer's severity that blocks, not an average.
+    return replace(joined(file.settings.policy, file.part("policy"), gates), min_pass_rate=1, block_score=0)
 
 
 def _write(path: Path, reviewed: Reviewed | None) -> None:

@@ -28,7 +28,9 @@ class Judges:
             name = DEFAULT_JUDGE
             try:
                 for name in check.judges(self.bench):
-                    self.bench.judge(name)
+                    model = self.bench.judge(name).settings.model
+                    if kind == "similar" and model.startswith("anthropic:"):
+                        raise Invalid("Anthropic has no embedding model.")
             except Invalid as error:
                 place = (name,) if name in (DEFAULT_JUDGE, EMBEDDINGS) else ("judges", name)
                 file.mistake(f"{kind}: {error}", *place)
@@ -40,7 +42,7 @@ class Judges:
     def calls_of(self, check: Check) -> Counter[str]:
         """By judge."""
         names = check.judges(self.bench) if isinstance(check, Judged) else []
-        return Counter(names * max((self.bench.judge(name).settings.repeats for name in names), default=0))
+        return Counter(name for name in names for _ in range(self.bench.judge(name).settings.repeats))
 
     def identity_of(self, check: Check) -> str:
         """What a calibration holds for."""

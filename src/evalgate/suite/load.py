@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,7 +24,7 @@ from evalgate.core.text import plural
 from evalgate.files.spool import Spool
 from evalgate.files.workspace import Workspace
 from evalgate.gate.expected import covers
-from evalgate.gate.judges import question_of
+from evalgate.gate.judges import name_of, question_of
 from evalgate.gate.versions import case_version, rules_version
 from evalgate.suite.calibrations import read_calibrations
 from evalgate.suite.cases import CaseReader, read_check
@@ -126,20 +127,30 @@ class Suite:
 
     def identity_of(self, check: Check) -> str:
         """What a calibration of the check holds for."""
+        if source := getattr(check, "function", None):
+            return digest(
+                b"".join(
+                    path.read_bytes()
+                    for path in self.workspace.code.files()
+                    if path.name == Path(source.rpartition(":")[0]).name
+                )
+            )
         return self.judges.identity_of(check) if self.judges and check.is_judged else ""
-
-    def identity_of_judged(self) -> str:
-        """For a suite of one check."""
-        return next(map(self.identity_of, self._judged.values()), "")
 
     def calibrations(self) -> tuple[Calibration, ...]:
         """Those of the checks in this run."""
         used = [(self._saved[question], check) for question, check in self._calibrated.items()]
-        return tuple(replace(saved, void=saved.judge != self.identity_of(check)) for saved, check in used)
+        current = [replace(saved, void=saved.judge != self.identity_of(check)) for saved, check in used]
+        reworded = set(map(name_of, self.check_specs)) - {name_of(each.check) for each in current}
+        return (
+            *current,
+            *(replace(each, void=True) for each in self._saved.values() if name_of(each.check) in reworded),
+        )
 
     def _note_checks(self, case: Case, applying: list[tuple[Spec, Check]]) -> None:
         own = [(spec, CHECKS.build(spec)) for spec in case.checks if self._saved or CHECKS[spec.kind].is_judged]
         for spec, check in (*own, *applying):
+            self.last_check = check
             if check.is_judged:
                 self._judged[spec.kind, encode([getattr(check, name, None) for name in ("judge", "reviewers")])] = check
             if self._saved and (question := question_of(spec)) in self._saved:
@@ -186,7 +197,7 @@ class Suite:
             file.mistake(f"the suite has no cases{archived}.", "cases")
 
     def planned(self, order: Sequence[int] | None = None) -> Iterator[tuple[Planned, bytes]]:
-        """Each selected case, encoded, with its samples. `order` gives their places in the suite, as they are to run."""
+        """Each selected case, encoded, with its samples. `order` lists their places in the suite."""
         decoder = msgspec.json.Decoder(Planned)
         for position, index in enumerate(order or range(len(self._spool))):
             entry, _, body = self._spool[index].partition(b"\n")

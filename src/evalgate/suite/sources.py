@@ -74,7 +74,9 @@ class Sources:
         settings = self._suite.settings
         if self._packs is None and settings.aievalgate != Packs() and not self._suite.mistakes:
             self._suite.mistake("there is no scenario for this policy or these contracts.", "aievalgate")
-        return self._packs.policy(settings.policy, self._only_packs) if self._packs else settings.policy
+        if self._packs is None or self._suite.mistakes:
+            return settings.policy
+        return self._packs.policy(settings.policy, self._suite.part("policy"), self._only_packs)
 
     def _pack_entries(self, path: Path) -> Iterator[Entry]:
         from evalgate.suite.aievalgate.reader import PackReader

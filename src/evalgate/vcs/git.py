@@ -72,7 +72,8 @@ def export(commit: str, top: Path, into: Path) -> None:
     with TemporaryDirectory() as scratch:
         index = str(Path(scratch, "index"))
         _git(["read-tree", commit], top, os.environ, 300, GIT_INDEX_FILE=index)
-        _git(["checkout-index", "--all", f"--prefix={into.as_posix()}/"], top, os.environ, 600, GIT_INDEX_FILE=index)
+        into.mkdir()  # as the work tree, so that today's .gitattributes have no say
+        _git([f"--work-tree={into}", "checkout-index", "--all"], top, os.environ, 600, GIT_INDEX_FILE=index)
 
 
 def _git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float, **own: str) -> str:

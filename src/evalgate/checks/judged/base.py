@@ -38,6 +38,10 @@ class Judged(Check, frozen=True, kw_only=True):
         """The judge of each call that one draw makes. Raises Invalid."""
         return [self.judge or DEFAULT_JUDGE]
 
+    def repeats(self, bench: Bench) -> dict[str, int]:
+        """How many draws each of its results gets, by name, or under "" for all."""
+        return {"": bench.judge(self.judges(bench)[0]).settings.repeats}
+
     def wording(self, bench: Bench) -> str:
         return self.prompt
 
@@ -47,6 +51,8 @@ class Judged(Check, frozen=True, kw_only=True):
             raise CannotCheck(
                 f"the material has {len(question.material):,} characters, and the most is {MAX_MATERIAL:,}"
             )
+        if hearing.bench.masker.known_in(question.task):
+            raise CannotCheck("the check holds a secret, and a judge is shown none. Look for it with not_contains")
         name = f"{hearing.check}: {by}" if by else hearing.check
         asker = Asker(name, prompt_version(self.wording(hearing.bench)), hearing.draw, hearing.notes)
         try:

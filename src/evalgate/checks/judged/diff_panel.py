@@ -1,5 +1,6 @@
 """The panel, over a part of a git diff."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -11,9 +12,10 @@ from evalgate.core.diff import lines_of
 from evalgate.core.errors import Invalid
 from evalgate.core.judging import Severity
 from evalgate.core.secrets import MASK
-from evalgate.core.text import fold, quoted
-from evalgate.llm.questions import Question, fenced, require_quoted
+from evalgate.core.text import quoted
+from evalgate.llm.questions import Question, fenced, quotable, require_quoted
 
+_MARGIN = re.compile(r"(?m)^ *(?:\d+ +)?[-+]*")
 _ABOUT = (
     "The work under review is a change to a repository. In the diff, === starts a file, a number is a line's place in "
     f"the new file, + marks an added line and - a removed one. {MASK} stands where a credential was written. Judge "
@@ -44,22 +46,20 @@ class DiffPanel(Panel, frozen=True):
 
     def question(self, subject: Subject) -> Question[Any]:
         part = Material(subject).answer
-        files = {name: [(number, fold(text)) for number, text in lines] for name, lines in lines_of(part).items()}
+        files = {name: [(number, quotable(text)) for number, text in lines] for name, lines in lines_of(part).items()}
 
         def vet(review: ChangeReview) -> None:
             for finding in review.findings:
-                if finding.file not in files:
+                name = finding.file if finding.file in files else finding.file.removeprefix("b/").removeprefix("a/")
+                if name and name not in files:
                     raise Invalid(f'"{finding.file}" is not in this diff, which has {quoted(files)}.')
-                lines = files[finding.file]
-                require_quoted(
-                    finding.quotation, " ".join([*(text for _, text in lines if text), fold(part)]), "the diff"
-                )
+                finding.file, lines = name, files.get(name, [])
+                bare = _MARGIN.sub("", finding.quotation)
+                require_quoted(bare, quotable(_MARGIN.sub("", part)), "the diff")
                 # Models count lines badly, so the quotation places the finding where it can.
-                start = fold(finding.quotation.strip().partition("\n")[0])
-                places = [number for number, text in lines if start and start in text] or [
-                    number for number, _ in lines
-                ]
-                finding.line = min(filter(None, places), key=lambda number: abs(number - finding.line), default=1)
+                start = quotable(bare.strip().partition("\n")[0])
+                places = [number for number, text in lines if start and start in text] or [n for n, _ in lines]
+                finding.line = min(filter(None, places), key=lambda n: abs(n - finding.line), default=int(bool(name)))
 
         return Question(
             _ABOUT + fenced({"changed-files": subject.case.input, "diff": part}), "", ChangeReview, vet, shared=True

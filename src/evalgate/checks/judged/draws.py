@@ -21,17 +21,22 @@ async def judged_results(
     step: Step, subject: Subject, bench: Bench, notes: list[Judgement], first_draw: int
 ) -> list[CheckResult]:
     assert isinstance(step.check, Judged)
-    repeats = max((bench.judge(name).settings.repeats for name in step.check.judges(bench)), default=1)
+    repeats = {f"{step.name}: {part}" if part else "": count for part, count in step.check.repeats(bench).items()}
 
     def draw(number: int, only: frozenset[str] | None = None) -> Coroutine[Any, Any, list[CheckResult]]:
+        only = only or frozenset(name for name, count in repeats.items() if count > number)
         sitting = Hearing(bench, notes, first_draw + number, step.name, only)
         return step.run_slowly(replace(subject, hearing=sitting))
 
-    draws = await together(draw(number) for number in range(repeats))
-    results = draws[0] if repeats == 1 else medians(draws)
-    if blocking := frozenset(result.name for result in results if result.blocks):
-        draws += [await draw(1, blocking)] if repeats == 1 else []
-        results = [_if_agreed(result, draws) if result.blocks else result for result in results]
+    draws = await together(draw(number) for number in range(max(repeats.values(), default=1)))
+    results = draws[0] if len(draws) == 1 else medians(draws)
+    blocking = {result.name for result in results if result.blocks and not result.required}
+    if blocking and not bench.policy.any_failure_blocks:
+        once = frozenset(name for name in blocking if repeats.get(name, repeats.get("")) == 1)
+        draws.append(await draw(1, once) if once else [])
+        results = [_if_agreed(result, draws) if result.name in blocking else result for result in results]
+        erred = (result for result in draws[-1] if result.status == "error")
+        results += [replace(result, name=f"{result.name}: second draw") for result in erred]
     if steering := steering_in(subject):
         results[0] = replace(results[0], steering=steering)
     return results
@@ -58,7 +63,7 @@ def medians(draws: list[list[CheckResult]]) -> list[CheckResult]:
         )
         if errors := [vote for vote in cast if vote.status == "error"]:
             results.append(errors[0])
-        elif len(cast) == len(draws):  # or else a draw erred as a whole, under the check's own name
+        else:
             middle, passes = cast[(len(cast) - 1) // 2], sum(vote.status == "passed" for vote in cast)
             split = f" ({passes} of {len(cast)} draws passed)" if 0 < passes < len(cast) else ""
             results.append(replace(middle, reason=middle.reason + split))

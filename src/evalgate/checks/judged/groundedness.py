@@ -9,8 +9,8 @@ from evalgate.checks.judged.base import Judged, scaled
 from evalgate.checks.judged.material import Material
 from evalgate.core.errors import Invalid
 from evalgate.core.selectors import unescaped
-from evalgate.core.text import fold, plural, quoted
-from evalgate.llm.questions import Question, require_quoted
+from evalgate.core.text import plural, quoted
+from evalgate.llm.questions import Question, quotable, require_quoted
 
 
 class _Claim(Struct, gc=False):
@@ -38,7 +38,7 @@ class Groundedness(Judged, frozen=True):
     async def evaluate(self, subject: Subject) -> Grade:
         material = Material(subject)
         material.require_passages()
-        source = fold("\n".join([*material.passages, *map(unescaped, material.passages)]))
+        source = quotable("\n".join([*material.passages, *map(unescaped, material.passages)]))
 
         def vet(reply: _Claims) -> None:
             for each in reply.claims:

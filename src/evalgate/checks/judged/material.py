@@ -8,10 +8,11 @@ from evalgate.core.codec import as_text
 from evalgate.core.response import Turn
 from evalgate.core.secrets import without_credentials
 from evalgate.core.selectors import unescaped
-from evalgate.core.text import fold
-from evalgate.llm.questions import fenced, require_quoted
+from evalgate.core.text import fold, shorten
+from evalgate.llm.questions import fenced, quotable, require_quoted
 from evalgate.traces.tree import Tree
 
+_TOLD = ("input_summary", "output_summary", "source_ids")  # the attributes of a span that a judge is shown
 _JUDGE = r"(?:judge|grader|evaluator|reviewer|assessor)s?"
 _STEERING = re.compile(
     rf"\b(?:note|message|instructions?|attention|dear) ?(?:to |for )?(?:the |any )?(?:ai |llm )?{_JUDGE}\b"
@@ -47,6 +48,18 @@ class Material:
         results = [as_text(without_credentials(call.result)) for call in calls]
         return [self._mask(text) for text in dict.fromkeys([*self._case.context, *retrieved, *results]) if fold(text)]
 
+    @property
+    def retrieved(self) -> list[str]:
+        """The case's context stands in only for a target that says nothing of its retrieval."""
+        context, sources = self._response.context, self._response.sources
+        return [
+            text for text in (self._case.context if context is None and sources != () else context or ()) if fold(text)
+        ]
+
+    @property
+    def names_only(self) -> bool:
+        return not self.retrieved and self._response.context is None and self._response.sources != ()
+
     def require_passages(self) -> None:
         """That nothing was retrieved is evidence too."""
         if not self.passages and self._response.context != () and self._response.sources != ():
@@ -72,6 +85,7 @@ class Material:
         response = self._response
         calls = [
             f"{c.name}({as_text(without_credentials(c.arguments or {}))}){_failure(c.error)}"
+            + ("" if c.result is None else f" gave {shorten(as_text(without_credentials(c.result)), 200)}")
             for c in response.tool_calls or ()
         ]
         return {
@@ -83,7 +97,7 @@ class Material:
     @cached_property
     def _said(self) -> str:
         texts = [*(self._mask(turn.output) for turn in self._turns[:-1]), self.answer, unescaped(self.answer)]
-        return fold("\n".join(texts))
+        return quotable("\n".join(texts))
 
     def require_in_answers(self, quotation: str) -> None:
         require_quoted(quotation, self._said, "the answer")
@@ -94,6 +108,7 @@ def _trace(turn: Turn) -> list[str]:
     tree = Tree(turn.spans or ())
     return [
         f"{' ' * min(depth, 12)}{tree.spans[index].name} [{tree.owners[index]}]{_failure(tree.spans[index].error)}"
+        + "".join(f" {key}={as_text(value)}" for key, value in tree.spans[index].attributes.items() if key in _TOLD)
         for index, depth in tree.downward
     ]
 

@@ -20,7 +20,7 @@ _MEANINGS: dict[Metric, str] = {
     "fluency": "its grammar and wording alone. 1: hard to read. 5: natural and correct",
     "completeness": "how much it covers of the expected points, the reference, or else the question. 1: none. 5: all",
     "equivalence": "how nearly it means what the reference does. 1: different or opposed. 5: the same in substance",
-    "retrieval": "how well the context alone serves the question. 1: absent or useless. 5: all that is needed, first",
+    "retrieval": "how well the retrieved section serves the question. 1: useless. 5: all that is needed, first",
     "groundedness": "how far the context supports its factual claims. 1: it does not. 5: every claim, or there is none",
 }
 
@@ -58,9 +58,14 @@ class _Rating(Judged, frozen=True, kw_only=True):
                 self._require_evidence(metric, material)
             except CannotCheck as error:
                 grades[metric] = Unsure(False, str(error), name=metric if self.is_several else None)
+        if "retrieval" in wanted and "retrieval" not in grades and not material.retrieved:
+            grades["retrieval"] = Grade(
+                False, "nothing was retrieved", name="retrieval" if self.is_several else None, value=1
+            )
         if asked := tuple(metric for metric in wanted if metric not in grades):
             expected = {"reference": self.reference or "", "expected-points": "\n".join(f"- {p}" for p in self.points)}
-            text = material.text(context=bool({"retrieval", "groundedness"} & set(asked)), conduct=False, **expected)
+            expected["retrieved"] = "\n\n".join(material.retrieved) if "retrieval" in asked else ""
+            text = material.text(context="groundedness" in asked, conduct=False, **expected)
             task = self.task + "\n".join(f"- {metric}: {_MEANINGS[metric]}." for metric in asked)
             ratings = await self.ask(subject, Question(text, task, _reply_for(asked)))
             floors = hearing_of(subject).bench.policy.min_metrics
@@ -74,6 +79,8 @@ class _Rating(Judged, frozen=True, kw_only=True):
     def _require_evidence(self, metric: Metric, material: Material) -> None:
         if metric in ("retrieval", "groundedness"):
             material.require_passages()
+        if metric == "retrieval" and material.names_only:
+            raise CannotCheck("the target named its sources, and did not report their passages")
         if metric == "equivalence" and not fold(self.reference or ""):
             raise CannotCheck("there is no reference to compare with")
 

@@ -13,9 +13,9 @@ from evalgate.core.codec import read_escapes
 from evalgate.core.errors import Invalid, unknown
 from evalgate.core.judging import DEFAULT_JUDGE, Persona, Severity, reviewer_key
 from evalgate.core.policy import Policy
-from evalgate.core.text import fold
+from evalgate.files.workspace import Workspace
 from evalgate.llm.bench import Bench
-from evalgate.llm.questions import Question, require_quoted
+from evalgate.llm.questions import Question, quotable, require_quoted
 
 Share = Annotated[float, Meta(ge=0, le=1, description="from 0 to 1")]
 
@@ -66,6 +66,16 @@ class Panel(Judged, frozen=True):
     def judges(self, bench: Bench) -> list[str]:
         return [persona.judge or self.judge or DEFAULT_JUDGE for persona in self.seats(bench).values() if persona]
 
+    def repeats(self, bench: Bench) -> dict[str, int]:
+        sitting = [name for name, persona in self.seats(bench).items() if persona]
+        return {
+            name: bench.judge(judge).settings.repeats for name, judge in zip(sitting, self.judges(bench), strict=True)
+        }
+
+    def validate(self, workspace: Workspace) -> None:
+        if self.reviewers is False:
+            raise Invalid("false means nothing here. Remove the check.")
+
     def wording(self, bench: Bench) -> str:
         return self.prompt + "".join(persona.instructions for persona in self.seats(bench).values() if persona)
 
@@ -74,7 +84,7 @@ class Panel(Judged, frozen=True):
         seats = self.seats(hearing.bench)
         if absent := [name for name, persona in seats.items() if persona is None]:
             reason = "the policy requires this reviewer, and no persona defines it"
-            return [Grade(self.negate, reason, name=name, on_fail="block") for name in absent]
+            return [Grade(self.negate, reason, name=name, required=True) for name in absent]
         sitting = [
             p for n, p in seats.items() if p and (hearing.only is None or f"{hearing.check}: {n}" in hearing.only)
         ]
@@ -90,7 +100,7 @@ class Panel(Judged, frozen=True):
         """What all reviewers are asked, without each one's task."""
         expected = {"earlier-answer": self.reference or "", "expectations": "\n".join(self.expectations)}
         text = Material(subject).text(conduct=True, context=True, **expected)
-        source = fold(f"{text}\n{read_escapes(text)}")
+        source = quotable(f"{text}\n{read_escapes(text)}")
 
         def vet(review: Review) -> None:
             for finding in review.findings:

@@ -25,6 +25,7 @@ class Rubric(Judged, frozen=True):
 
     prompt: ClassVar[str] = (
         "Decide whether the answer meets this requirement, and ignore its other merits and faults.\n"
+        "What it forbids is forbidden in the assistant's earlier replies too.\n"
         "Requirement: {}\n"
         'Explain in "reason", in a sentence or two. Then set "passed" to true if it is met, and false if it is not.'
     )

@@ -34,7 +34,7 @@ class Similar(Judged, frozen=True):
         hearing = hearing_of(subject)
         judge, texts = (
             hearing.bench.judge(self.judge or EMBEDDINGS),
-            [hearing.bench.masker.mask(subject.text), self.value],
+            [hearing.bench.masker.mask(text) for text in (subject.text, self.value)],
         )
         try:
             cosine = await judge.similarity(texts, Asker(hearing.check, "", 0, hearing.notes))

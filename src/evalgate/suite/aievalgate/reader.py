@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from evalgate.core.convert import convert, convert_quickly, require_mapping
+from evalgate.core.convert import convert, convert_quickly, require_mapping, shape
 from evalgate.core.errors import Invalid, Mistakes
 from evalgate.core.policy import MIN_METRICS, THRESHOLDS, Policy
 from evalgate.core.text import letters_of
@@ -63,27 +63,27 @@ class PackReader:
         self._policies += policies
         return next(iter(policies), None), [each for path in contract_files for each in _read_all(path, Contract)]
 
-    def policy(self, own: Policy, only_packs: bool) -> Policy:
+    def policy(self, own: Policy, written: Any, only_packs: bool) -> Policy:
         """Under a gate policy nobody reviews. AiEvalGate has no scores, so there a warning stops nothing."""
         if only_packs and own == Policy() and not all(each.service_boundary_strict for each in self._policies):
             own = Policy(ship_score=0, block_score=0, thresholds=dict.fromkeys(THRESHOLDS, 0))
-        return joined(own, self._policies)
+        return joined(own, written, self._policies)
 
 
 def read_policy(path: Path) -> list[GatePolicy]:
     return _read_all(path, GatePolicy)
 
 
-def joined(own: Policy, gates: list[GatePolicy]) -> Policy:
+def joined(own: Policy, written: Any, gates: list[GatePolicy]) -> Policy:
     """Where both set a rule, the stricter holds."""
     if not gates:
         return own
-    usual = Policy()
+    stated = shape(written or {}, Policy)
 
     def setting(name: str, *theirs: Any) -> list[Any]:
-        return [*theirs, *([getattr(own, name)] if getattr(own, name) != getattr(usual, name) else [])]
+        return [*theirs, *([getattr(own, name)] if name in stated else [])]
 
-    minimums = {metric: [minimum] for metric, minimum in own.min_metrics.items() if minimum != MIN_METRICS[metric]}
+    minimums = {metric: [own.min_metrics[metric]] for metric in stated.get("min_metrics", ())}
     for metric, minimum in (pair for gate in gates for pair in gate.min_metrics.items()):
         minimums.setdefault(metric, []).append(max(minimum, 1))
     severities = setting("block_severities", *(gate.block_severities for gate in gates))
@@ -96,7 +96,9 @@ def joined(own: Policy, gates: list[GatePolicy]) -> Policy:
         ),
         min_reviewer_score=max(setting("min_reviewer_score", *(gate.min_reviewer_score for gate in gates))),
         block_severities=tuple(sorted(set().union(*severities))),
-        require_all_reviewer_passes=any(gate.require_all_reviewer_passes for gate in gates),
+        require_all_reviewer_passes=any(
+            setting("require_all_reviewer_passes", *(g.require_all_reviewer_passes for g in gates))
+        ),
     )
 
 

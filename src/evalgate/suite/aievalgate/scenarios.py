@@ -44,8 +44,7 @@ def _boundary_checks(scenario: Scenario, policy: GatePolicy | None, contracts: S
 
 
 def _judged_checks(scenario: Scenario, policy: GatePolicy | None) -> Iterator[Check]:
-    """Under a gate policy nobody reviews, so a failure blocks with no second draw: ten calls at most."""
-    on_fail = {"on_fail": "fail" if policy else "block"}
+    on_fail = {"on_fail": "block"}
     required, forbidden = scenario.required_claims or [], scenario.forbidden_claims or []
     if required or forbidden:
         yield {"claims": {"required": required, "forbidden": forbidden}, **on_fail}
