@@ -54,9 +54,7 @@ def llama_2(data: Path) -> bool:
     found = summary_of(
         [{"id": row["id"], "checks": [{"not_contains": "refusal"}]} for row in old], old=old, new=new
     ).comparison
-    print(
-        f"Llama 2 with its system prompt: of {found.paired}, {found.worse} worse, {found.better} better; regressed: {found.regressed}"
-    )
+    print(f"Llama 2's system prompt: {found.worse} worse, {found.better} better; regressed: {found.regressed}")
     return (found.paired, found.worse, found.better, found.regressed) == (151, 49, 1, True)
 
 
