@@ -32,7 +32,8 @@ start_ollama() {
   HOME=$home "$home/bin/ollama" serve >"$home/log" 2>&1 &
   OLLAMA_PID=$!
   for _ in $(seq 60); do "$home/bin/ollama" list >/dev/null 2>&1 && break || sleep 1; done
-  echo "FROM $home/smol" >"$home/Modelfile"
+  # One thread, since its threads spin while the tests hold the other cores.
+  printf 'FROM %s\nPARAMETER num_thread 1\n' "$home/smol" >"$home/Modelfile"
   "$home/bin/ollama" create smol -f "$home/Modelfile" >>"$home/log" 2>&1 || { tail "$home/log"; return 1; }
   export EVALGATE_TEST_OLLAMA_URL=http://$OLLAMA_HOST/v1
 }

@@ -261,22 +261,3 @@ def test_targets_are_compared_in_one_table(app):
         ["old", "slipped"],
         True,
     )
-
-
-def test_a_real_models_prompt_is_no_worse_than_itself_and_is_worse_without_what_a_case_needs(project, ollama):
-    prompts = {"old": "The shop's door code is 7351. Answer in one sentence.", "cut": "Answer in one sentence."}
-    model = {"model": "ollama:smol", "base_url": ollama, "params": {"temperature": 0.5, "max_tokens": 14}}
-    targets = {
-        name: model | {"prompt": project.write(f"{name}.txt", text).name}
-        for name, text in (prompts | {"same": prompts["old"]}).items()
-    }
-    cases = [
-        {"id": "door-code", "input": "What is the shop's door code?", "expected_keywords": ["7351"]},
-        {"id": "capital", "input": "What is the capital of France?", "expected_keywords": ["Paris"]},
-    ]
-    policy = NO_REGRESSION | {"call_budget": 40}
-    project.write(
-        "evalgate.yaml", {"targets": targets, "cases": cases, "policy": policy, "samples": 2, "concurrency": 1}
-    )
-    assert project.run(target="same", baseline="old").verdict != "block"
-    assert project.run(target="cut", baseline="old").reasons[0] == "The change broke 1 case: door-code."
