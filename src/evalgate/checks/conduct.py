@@ -86,6 +86,7 @@ def require_names(option: str, names: Iterable[str]) -> None:
             raise Invalid(f'"{name}" is not a name. Use * for any text; only a suite-wide check is a template.', option)
 
 
+@lru_cache(maxsize=4096)
 def same_name(name: str) -> str:
     return name.strip().casefold()
 

@@ -37,7 +37,9 @@ def read_call(written: Any) -> ToolCall:
     """Raises Invalid."""
     if isinstance(written, ToolCall):
         return written
-    fields = fields_of(written) if isinstance(written, dict) else {"name": written}
+    fields = {"name": written}
+    if isinstance(written, dict):
+        fields = written if written.keys() <= _SPELLINGS.keys() else fields_of(written)
     name, call_id, error = fields.get("name"), fields.get("id"), fields.get("error")
     if not isinstance(name, str) or not name:
         raise Invalid(f"a tool call has no name: {shorten(as_text(plain_json(written)), 200)}")
@@ -92,6 +94,8 @@ def merge_calls(seen: Sequence[ToolCall], told: Sequence[ToolCall]) -> tuple[Too
     """One list from two accounts of the same turn. A call that is in both counts once, and `seen` gives the order."""
     if not seen or not told:
         return (*seen, *told)
+    if [(call.name, call.arguments) for call in seen] == [(call.name, call.arguments) for call in told]:
+        return tuple(map(_completed, seen, told))
     twins: dict[int, int] = {}  # from told to seen
     for key in _LIKENESSES:
         free: defaultdict[Hashable, deque[int]] = defaultdict(deque)

@@ -99,6 +99,8 @@ class Trace:
 
     def _executed(self) -> list[ToolCall]:
         calls = {i: conventions.tool_call(self._spans[i], i) for i in self._order if self._kinds[i] == "tool"}
+        if calls.keys().isdisjoint(self._tree.parents):  # none has a span under it
+            return list(calls.values())
         return [call for index, call in calls.items() if not self._repeats(call, index, calls)]
 
     def _repeats(self, call: ToolCall, index: int, calls: dict[int, ToolCall]) -> bool:
