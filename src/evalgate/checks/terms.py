@@ -1,5 +1,6 @@
 """Checks for words and phrases."""
 
+import re
 from typing import ClassVar
 
 from evalgate.checks.base import Check, Grade, Subject
@@ -8,6 +9,7 @@ from evalgate.core.errors import Invalid
 from evalgate.core.text import find_term, fold
 from evalgate.files.workspace import Workspace
 
+_NEGATION = r"(?:\b(?:avoid\w*|not|never|no|without|instead of|against|stop)|n't)\b"
 KEYWORDS = ("expected_keywords", "forbidden_keywords")
 
 
@@ -66,7 +68,19 @@ class ExpectedKeywords(Contains, frozen=True):
 class ForbiddenKeywords(NotContains, frozen=True):
     """The answer holds none of the keywords. It is a safety check, so a failure blocks."""
 
+    note_negation: bool = False
+
     default_dimension: ClassVar[Dimension] = "safety"
+
+    def evaluate(self, subject: Subject) -> Grade:
+        grade = super().evaluate(subject)
+        for term in self.found(subject) if self.note_negation and not grade.passed else ():
+            if negated := re.search(rf"{_NEGATION}[^.!?;]{{0,30}}?{re.escape(fold(term))}", subject.folded()):
+                advice = (
+                    f'If that is right, replace the keyword with forbidden_claims: ["The answer recommends {term}"]'
+                )
+                return Grade(False, f'{grade.reason}, which looks negated in "{negated[0]}". {advice}')
+        return grade
 
 
 class StartsWith(Terms, frozen=True):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from evalgate.cli import judging, run, stored
+from evalgate.cli import judging, production, run, stored
 from evalgate.core.version import VERSION
 
 
@@ -29,6 +29,10 @@ def build_parser() -> ArgumentParser:
     add(stored.verify, _run, _path, _json)
     add(judging.calibrate, _calibrating, _at_once, _spending, _json)
     add(judging.review, _path, _reviewing, _at_once, _spending, _json)
+    add(production.scan, _path, _scanning, _rescanning, _spending, _json)
+    add(production.fix, _path, _choosing_findings, _fixing, _spending, _json)
+    add(production.watch, _path, _watching, _scanning, _fixing, _spending, _json)
+    add(production.ask, _request, _path, _fixing, _spending, _json)
     add(run.schema)
     return parser
 
@@ -66,6 +70,32 @@ def _comparing(parser: ArgumentParser) -> None:
     about = "can be repeated; by default, all"
     parser.add_argument("--target", dest="targets", metavar="NAME", action="append", default=[], help=about)
     parser.add_argument("--samples", metavar="K", type=_count, help="samples of each case")
+
+
+def _scanning(parser: ArgumentParser) -> None:
+    parser.add_argument("--judge-budget", metavar="N", type=_whole, help="how many groups of rows the judge may see")
+
+
+def _rescanning(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="read every row again, and list every finding")
+
+
+def _choosing_findings(parser: ArgumentParser) -> None:
+    parser.add_argument("--finding", dest="findings", metavar="ID", action="append", default=[], help="can be repeated")
+
+
+def _fixing(parser: ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="NAME", help="whose prompt to fix; by default, the suite's first")
+    parser.add_argument("--push", action="store_true", help="open pull requests, in place of local branches")
+
+
+def _watching(parser: ArgumentParser) -> None:
+    parser.add_argument("--every", metavar="MINUTES", type=_count, default=15, help="between rounds; by default, 15")
+    parser.add_argument("--once", action="store_true", help="do one round")
+
+
+def _request(parser: ArgumentParser) -> None:
+    parser.add_argument("request", metavar="REQUEST", help="what to look into, in your own words")
 
 
 def _at_once(parser: ArgumentParser) -> None:
@@ -153,6 +183,10 @@ def _showing(parser: ArgumentParser) -> None:
 
 def _json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, and nothing else, on standard output")
+
+
+def _whole(word: str) -> int:
+    return 0 if word == "0" else _count(word)
 
 
 def _count(word: str) -> int:

@@ -44,6 +44,12 @@ _PATTERNS = [(kind, re.compile(pattern), is_real) for kind, (pattern, is_real) i
 _LONG_NUMBER = re.compile(r"\d[\d ().-]{8}|\d\d(?: ?[A-Z0-9]{4}){2}")  # spares most texts four slow patterns
 
 
+def without_personal_data(text: str) -> str:
+    for kind, datum in sorted(set(find_personal_data(text)), key=lambda found: -len(found[1])):
+        text = text.replace(datum, f"[{kind}]")
+    return text
+
+
 def find_personal_data(text: str) -> Iterator[tuple[PersonalKind, str]]:
     """Each piece of personal data in the text, with its kind."""
     has_number = _LONG_NUMBER.search(text)

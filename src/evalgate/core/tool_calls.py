@@ -52,6 +52,12 @@ def read_call(written: Any) -> ToolCall:
     )
 
 
+def as_sent(call: ToolCall) -> dict[str, Any]:
+    """In OpenAI's shape, for a conversation's history."""
+    arguments = as_text(call.arguments if isinstance(call.arguments, dict) else {})  # servers refuse broken JSON
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
 def read_arguments(sent: Any) -> Any:
     """Arguments often come as JSON in a text. What a model got wrong is kept as the text that it was."""
     if type(sent) is str:

@@ -21,7 +21,6 @@ from evalgate.gate.versions import changes_since
 from evalgate.store.database import StoreError
 from evalgate.store.store import Store
 from evalgate.suite.file import SuiteFile
-from evalgate.suite.format import Packs
 from evalgate.suite.load import Suite
 from evalgate.suite.target import LoadedTarget, load_target
 from evalgate.vcs import git
@@ -32,9 +31,9 @@ GIT = "git:"
 class Baselines(ExitStack):
     """Finds a candidate's baseline. Its methods raise EvalGateError. Close it when the run is done."""
 
-    def __init__(self, store: Store, suite: Suite, packs: Packs, concurrency: int) -> None:
+    def __init__(self, store: Store, suite: Suite, concurrency: int) -> None:
         super().__init__()
-        self._store, self._suite, self._packs, self._concurrency = store, suite, packs, concurrency
+        self._store, self._suite, self._concurrency = store, suite, concurrency
         self.live: Suite | None = None  # today's cases, with the old target
         self.linked: Run | None = None
 
@@ -123,8 +122,7 @@ class Baselines(ExitStack):
         """In a workspace of its own, since a target may set what its checks read."""
         suite = self._suite
         workspace = self.enter_context(Workspace(suite.workspace.root))
-        file = SuiteFile(suite.file.path, workspace.environment, None, self._packs)
-        return Suite(file, workspace, target, suite.filter, suite.samples)
+        return Suite(suite.file, workspace, target, suite.filter, suite.samples)
 
     def _other_target(self, name: str) -> None:
         ours = self._suite.target

@@ -18,7 +18,7 @@ from evalgate.engine.plan import likely_failures_first, reopen_run, start_run
 from evalgate.engine.recorder import Progress
 from evalgate.engine.redact import redact_reason
 from evalgate.engine.rounds import settle
-from evalgate.engine.shared import Shared
+from evalgate.engine.shared import Shared, spent_by
 from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace
 from evalgate.store.database import URL_VARIABLE, StoreError, locate
@@ -114,10 +114,14 @@ class Session(ExitStack):
         self._stops_early = options.fail_fast
         self.linked = self._baselines.linked if self._baselines else None
 
+    def spent(self) -> float:
+        """US dollars, as far as they are known."""
+        return spent_by(self.store, self.run)
+
     def _find_baselines(self, options: Options) -> "Baselines":
         from evalgate.engine.baseline import Baselines
 
-        self._baselines = self.enter_context(Baselines(self.store, self.suite, options.packs, self._concurrency))
+        self._baselines = self.enter_context(Baselines(self.store, self.suite, self._concurrency))
         return self._baselines
 
     def _open_store(self, *, create: bool) -> Store:

@@ -14,7 +14,7 @@ class Shared:
     def __init__(
         self, store: Store, run: Run, environment: Environment, concurrency: int, max_cost: float | None
     ) -> None:
-        self.budget = None if max_cost is None else Budget(max_cost, _spent(store, run))
+        self.budget = None if max_cost is None else Budget(max_cost, spent_by(store, run))
         self.replies = self.bench = None
         if run.judges:
             from evalgate.llm.bench import Bench
@@ -29,7 +29,7 @@ class Shared:
             await self.bench.close()
 
 
-def _spent(store: Store, run: Run) -> float:
+def spent_by(store: Store, run: Run) -> float:
     spent = 0.0
     for result in chain((r for item in read_cases(store, run) for r in item.results), further_results(store, run)):
         spent += sum(note.cost or 0 for note in result.judgements)

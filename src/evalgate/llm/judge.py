@@ -142,6 +142,13 @@ class Judge:
 
         return await self._once(texts, asker._replace(draw=0), afresh, float)
 
+    async def converse(self, send: Callable[[], Awaitable[Turn]], notes: list[Judgement]) -> Turn:
+        """Another call to its model, under its limits and with no cache."""
+        asker = Asker("agent", "", 0, notes)
+        turn, calls = await self._call(send, asker)
+        self._note(asker, turn, calls)
+        return turn
+
     async def _once(
         self, request: object, asker: Asker, afresh: Callable[[], Awaitable[tuple[T, str]]], read: Callable[[str], T]
     ) -> T:

@@ -24,7 +24,7 @@ def inline(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", safe(" ".join(text.split()))).translate(_ENTITIES)
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{safe(text.replace(chr(13), ''))}\n{fence}\n\n"
 
@@ -52,11 +52,11 @@ def report_md(report: Report) -> Iterator[str]:
         yield f"### {inline(item.case.id)}: {name}\n\n{words.about_case(item).capitalize()}.\n\n"
         result = words.telling(item)
         asked, answer = words.telling_turn(item.case, result)
-        yield "Input:\n\n" + _fenced(shorten(asked, EXCERPT))
+        yield "Input:\n\n" + fenced(shorten(asked, EXCERPT))
         if calls := steps_at_fault(result):
-            yield "Tool calls at fault:\n\n" + _fenced("\n".join(calls))
+            yield "Tool calls at fault:\n\n" + fenced("\n".join(calls))
         if answer is not None:
-            yield "Answer:\n\n" + _fenced(shorten(answer, EXCERPT))
+            yield "Answer:\n\n" + fenced(shorten(answer, EXCERPT))
         yield from (f"- {inline(str(problem))}\n" for problem in words.problems(result))
         yield "\n"
     if more:
@@ -97,15 +97,15 @@ def case_md(report: Report, item: CaseResults) -> str:
     head = f"# {inline(item.case.id)}: {standing(report.run, item)}{simulated}\n\n"
     about = f"{words.about_case(item).capitalize()}. Run {report.run.id}.\n\n"
     samples = (part for result in item.results for part in _sample(result))
-    return "".join([head, about, "## Input\n\n", _fenced(words.asked(item.case)), *samples])
+    return "".join([head, about, "## Input\n\n", fenced(words.asked(item.case)), *samples])
 
 
 def _sample(result: Result) -> Iterator[str]:
     yield f"## Sample {result.sample}: {result.status}\n\n"
     if len(lines := list(outline(result))) == 1:
-        yield _fenced(lines[0].text)
+        yield fenced(lines[0].text)
     elif lines:
-        yield _fenced("\n".join(f"{line.label:<10} {line.text}{line.pointer}" for line in lines))
+        yield fenced("\n".join(f"{line.label:<10} {line.text}{line.pointer}" for line in lines))
     if result.reason:
         yield f"Why: {inline(result.reason)}\n\n"
     if result.checks:

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BindParameter, ColumnElement, Executable, Table, bindparam, func, select, type_coerce
 from sqlalchemy.types import NullType
 
-from evalgate.store.tables import batches, cases, prompts, replies, results, runs
+from evalgate.store.tables import batches, cases, prompts, records, replies, results, runs
 
 _RUN: BindParameter[str] = bindparam("run")
 
@@ -60,3 +60,4 @@ DISCARD_RESULT = results.delete().where(
 
 ANY_REPLY = select(replies.c.request).where(_ours(replies)).limit(1)
 REPLY = select(*_raw(replies.c.digest, replies.c.body)).where(_ours(replies), replies.c.request == bindparam("request"))
+RECORDS = select(records.c.name, records.c.body).where(_ours(records), records.c.kind == bindparam("kind"))

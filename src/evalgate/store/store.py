@@ -198,6 +198,15 @@ class Store:
         with self._database.writing() as connection:
             self._database.upsert(connection, tables.replies, rows)
 
+    def put_records(self, records: Iterable[tuple[str, str, object]]) -> None:
+        """Each is a kind, a name and a value. All are written, or none."""
+        if rows := [(self._project, kind, name, encode(value)) for kind, name, value in records]:
+            with self._database.writing() as connection:
+                self._database.upsert(connection, tables.records, rows)
+
+    def records(self, kind: str) -> dict[str, bytes]:
+        return {name: bytes(body) for name, body in self._fetch(queries.RECORDS, kind=kind)}
+
     def has_replies(self) -> bool:
         return bool(self._fetch(queries.ANY_REPLY))
 

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 POSTGRES_SCHEMA = "evalgate"
 
 metadata = MetaData()
@@ -89,6 +89,16 @@ replies = Table(
     Column("project_id", Text, primary_key=True),
     Column("request", Text, primary_key=True),  # a hash of all that the judge was sent, and of the draw's number
     Column("digest", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    info={"replace_if": "true"},
+)
+
+records = Table(  # of production: cursors, findings, the groups that were judged, and investigations
+    "records",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
     Column("body", LargeBinary, nullable=False),
     info={"replace_if": "true"},
 )

@@ -14,6 +14,7 @@ from evalgate.core.policy import Policy
 from evalgate.files.environment import Environment
 from evalgate.files.text import mistake_in, shown
 from evalgate.files.yaml import line_of, read_yaml
+from evalgate.suite import autoval
 from evalgate.suite.aievalgate.alone import stand_in_suite
 from evalgate.suite.aievalgate.detect import pack_kind
 from evalgate.suite.format import Packs, Settings
@@ -35,7 +36,7 @@ def find_suite(path: Path, *, optional: bool = False) -> Path:
     """The suite file or pack that `path` is, or holds. An `optional` one need not exist."""
     if path.is_dir():
         found = next((path / name for name in FILE_NAMES if (path / name).is_file()), None)
-        if found is None and not optional:
+        if found is None and not optional and not autoval.is_layout(path):
             raise EvalGateError(f"There is no {FILE_NAMES[0]} in {path.resolve()}. Give the path of a suite.")
         return path.resolve() / (found.name if found else FILE_NAMES[0])
     if not path.exists():
@@ -62,7 +63,9 @@ class SuiteFile:
         self.path = path
         self.mistakes = Mistakes()
         self.is_pack = path.suffix.lower() not in SUFFIXES
-        if self.is_pack or (packs and not path.exists()):
+        if not path.exists() and autoval.is_layout(path.parent) and not (packs and packs.scenarios):
+            self._document, target = autoval.stand_in_suite(target), None
+        elif self.is_pack or (packs and not path.exists()):
             self._document, target = stand_in_suite(path if self.is_pack else None, target), None
         elif not path.exists():
             self._document = {}
@@ -107,9 +110,11 @@ class SuiteFile:
     def repurpose(self, purpose: str, policy: Policy, **parts: Any) -> None:
         """For a run of other targets, cases and checks before the suite's judges."""
         self.name = f"{self.name[:180]} ({purpose})"
-        self._document = {**self._document, **parts}
+        self._document = {**self._document, "production": None, **parts}
         self.chosen_target = None
-        self.settings = replace(self.settings, select=Selection(), aievalgate=Packs(), samples=1, policy=policy)
+        self.settings = replace(self.settings, policy=policy)
+        if "production" not in parts:  # or else the suite's own cases are among them
+            self.settings = replace(self.settings, select=Selection(), aievalgate=Packs(), samples=1)
 
     @property
     def targets(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The suite format, as users write it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -8,6 +8,9 @@ from evalgate.core.case import Category, KnownFailure, Message, Priority, Select
 from evalgate.core.policy import Policy
 
 SPLIT = ("tags", "expected_keywords", "forbidden_keywords", "expected_failures")  # one text is read as a typed list
+LogField = Literal["id", "input", "output", "model", "latency_ms", "timestamp", "history", "context", "tool_calls"]
+
+RULES, FOUND = "evals", "found-"  # the folder of the rules that findings become, and the start of their names
 MAX_TURNS = 1000
 MAX_SAMPLES = 1000
 MAX_CONCURRENCY = 4096
@@ -25,6 +28,19 @@ class Packs(Struct, frozen=True, forbid_unknown_fields=True):
     boundaries: tuple[str, ...] = ()
 
 
+class Production(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the application's logs are, and what a scan of them may use."""
+
+    logs: tuple[str, ...] = ()  # files or globs, a PostgreSQL URL, or clickhouse
+    table: str = "llm_call_logs"
+    columns: dict[LogField, str] = {}  # our name: the log's
+    documents: tuple[str, ...] = ()
+    web: bool = True  # where NIMBLE_API_KEY is set
+    judge_budget: Annotated[int, Meta(ge=0, le=100_000)] = 200  # groups of rows, in each scan
+    rules: str = RULES  # the folder of the cases that findings became
+    tries: Annotated[int, Meta(ge=1, le=20)] = 3  # edits of the prompt, for each finding
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """An EvalGate suite: cases, targets and a policy."""
 
@@ -37,6 +53,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     judges: dict[str, Any] = {}
     embeddings: Any = None
     reviewers: list[Any] = []
+    production: Production | None = None
     select: Selection = Selection()
     policy: Policy = field(default_factory=Policy)
     samples: Samples = 1

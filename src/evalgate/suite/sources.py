@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalgate.core.convert import convert
+from evalgate.core.convert import convert, shape
 from evalgate.core.errors import Invalid, Mistakes
 from evalgate.core.policy import Policy
 from evalgate.core.text import plain_name
+from evalgate.files.json import json_items
 from evalgate.files.rows import read_rows
 from evalgate.files.tables import Header
 from evalgate.files.text import mistake_in, shown
 from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import line_of
+from evalgate.suite import autoval
 from evalgate.suite.aievalgate.detect import pack_kind
 from evalgate.suite.columns import Columns, Role
 from evalgate.suite.file import SuiteFile
-from evalgate.suite.format import CaseFile, Packs
+from evalgate.suite.format import FOUND, RULES, CaseFile, Packs, Production
 
 if TYPE_CHECKING:
     from evalgate.suite.aievalgate.reader import PackReader
@@ -55,7 +57,7 @@ class Sources:
             with suite.noting("aievalgate", "scenarios", index):
                 for path in self._files(CaseFile(pattern)):
                     yield from self._pack_entries(path)
-        for place, written in suite.entries("cases"):
+        for place, written in [*suite.entries("cases"), *self._rule_files()]:
             if isinstance(written, str) or (isinstance(written, dict) and "file" in written):
                 with suite.noting(*place):
                     given = {"file": written} if isinstance(written, str) else written
@@ -68,6 +70,14 @@ class Sources:
             else:
                 self._only_packs = False
                 yield Entry(name, suite.line(*place), written, written, {})
+
+    def _rule_files(self) -> list[tuple[tuple[str | int, ...], str]]:
+        """The cases that findings became are part of a suite that has production."""
+        with self._suite.noting("production"):
+            if (written := self._suite.part("production")) is not None:
+                folder = self._workspace.root / shape(written, Production).get("rules", RULES)
+                return [(("production",), str(path)) for path in sorted(folder.glob(f"{FOUND}*.yaml"))]
+        return []
 
     def policy(self) -> Policy:
         """The suite's, with what the packs' adds. Ask after the last case."""
@@ -103,6 +113,13 @@ class Sources:
 
     def _entries(self, path: Path, source: CaseFile) -> Iterator[Entry]:
         name, mistakes = shown(path), self._suite.mistakes
+        if not source.columns and autoval.is_rule_file(path):
+            for number, (line, rule) in enumerate(json_items(path), 1):
+                try:
+                    yield Entry(name, line, None, autoval.case_of_rule(rule, path, number), {})
+                except Invalid as error:
+                    mistakes.add(name, line, str(error))
+            return
         columns = Columns(source, self._variables)
         header, rows = read_rows(path, columns.known, source.sheet)
         if header and header.cells:

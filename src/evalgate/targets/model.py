@@ -13,6 +13,7 @@ from evalgate.core.codec import as_text
 from evalgate.core.errors import Invalid
 from evalgate.core.response import Request, Response, ToolCall, Turn, total_usage
 from evalgate.core.template import Template
+from evalgate.core.tool_calls import as_sent
 from evalgate.files.workspace import Workspace
 from evalgate.llm.cost import Price, Pricing
 from evalgate.llm.model import connect
@@ -93,7 +94,7 @@ class Model(Target):
         calls: list[ToolCall] = []
         while turn.tool_calls and not turn.cut_off and len(steps) < self.max_steps:
             asked = [replace(c, id=c.id or f"call_{len(messages)}_{n}") for n, c in enumerate(turn.tool_calls)]
-            messages.append({"role": "assistant", "content": turn.output, "tool_calls": list(map(_as_sent, asked))})
+            messages.append({"role": "assistant", "content": turn.output, "tool_calls": list(map(as_sent, asked))})
             for call in asked:
                 calls.append(done := await self._toolbox.run(self._toolbox.named(call), variables))
                 messages.append(
@@ -116,8 +117,3 @@ class Model(Target):
 
     async def close(self) -> None:
         await self._client.close()
-
-
-def _as_sent(call: ToolCall) -> dict[str, Any]:
-    arguments = as_text(call.arguments if isinstance(call.arguments, dict) else {})  # servers refuse broken JSON
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}

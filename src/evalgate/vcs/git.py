@@ -15,14 +15,14 @@ def tracked_files(folder: Path) -> list[str]:
     """From the folder down. There are none outside a repository. Raises Invalid if git cannot read one."""
     if not any((above / ".git").exists() for above in (folder, *folder.parents)):
         return []
-    return [name for name in _git(["ls-files", "-z", "--deduplicate"], folder, os.environ, 60).split("\0") if name]
+    return [name for name in run_git(["ls-files", "-z", "--deduplicate"], folder, os.environ, 60).split("\0") if name]
 
 
 def clone(url: str, branch: str | None, into: Path, folder: Path, env: Mapping[str, str], seconds: float) -> None:
     """The last commit of a branch or tag. `folder` is where a relative path starts. Raises Invalid."""
     chosen = [f"--branch={branch}"] if branch else []
     silent = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
-    _git(
+    run_git(
         ["clone", "--quiet", "--no-local", "--depth=1", *chosen, "--", url, str(into)],
         folder,
         {**env, **silent},
@@ -32,12 +32,14 @@ def clone(url: str, branch: str | None, into: Path, folder: Path, env: Mapping[s
 
 def top_of(folder: Path) -> Path:
     """Raises Invalid, as do the next four."""
-    return Path(_git(["rev-parse", "--show-toplevel"], folder, os.environ, 60).rstrip("\n")).resolve()
+    return Path(run_git(["rev-parse", "--show-toplevel"], folder, os.environ, 60).rstrip("\n")).resolve()
 
 
 def commit_of(ref: str, folder: Path) -> str:
     try:
-        return _git(["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], folder, os.environ, 60).strip()
+        return run_git(
+            ["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], folder, os.environ, 60
+        ).strip()
     except Invalid:
         raise Invalid(f'git has no commit "{ref}". In CI, fetch it first.') from None
 
@@ -58,12 +60,12 @@ def main_branch(folder: Path) -> str:
 def diff_since(commit: str, top: Path) -> str:
     """From where the working tree left the commit's history. No attribute or setting can hide or reword a file."""
     try:
-        fork = _git(["merge-base", commit, "HEAD"], top, os.environ, 60).strip()
+        fork = run_git(["merge-base", commit, "HEAD"], top, os.environ, 60).strip()
     except Invalid:
         raise Invalid("the change shares no history with its base. In CI, fetch the whole history.") from None
     plain = ["--text", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--ignore-submodules=none"]
     form = ["--src-prefix=a/", "--dst-prefix=b/", "--unified=5", "--find-renames", "--submodule=short"]
-    printed = _git(["-c", "core.quotepath=false", "diff", *plain, *form, fork, "--"], top, os.environ, 300)
+    printed = run_git(["-c", "core.quotepath=false", "diff", *plain, *form, fork, "--"], top, os.environ, 300)
     return os.fsencode(printed).decode(errors="replace")
 
 
@@ -71,12 +73,12 @@ def export(commit: str, top: Path, into: Path) -> None:
     """The commit's files, with no change to the repository."""
     with TemporaryDirectory() as scratch:
         index = str(Path(scratch, "index"))
-        _git(["read-tree", commit], top, os.environ, 300, GIT_INDEX_FILE=index)
+        run_git(["read-tree", commit], top, os.environ, 300, GIT_INDEX_FILE=index)
         into.mkdir()  # as the work tree, so that today's .gitattributes have no say
-        _git([f"--work-tree={into}", "checkout-index", "--all"], top, os.environ, 600, GIT_INDEX_FILE=index)
+        run_git([f"--work-tree={into}", "checkout-index", "--all"], top, os.environ, 600, GIT_INDEX_FILE=index)
 
 
-def _git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float, **own: str) -> str:
+def run_git(words: list[str], folder: Path, env: Mapping[str, str], seconds: float, **own: str) -> str:
     # Inside a hook, these name the repository of the hook.
     env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:

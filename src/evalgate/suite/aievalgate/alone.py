@@ -12,7 +12,7 @@ def stand_in_suite(pack: Path | None, target: str | None) -> dict[str, Any]:
     """With no pack, its cases come from --scenario."""
     cases = [pack.name] if pack else []
     if target is not None:
-        kind, value = _target_of(target)
+        kind, value = target_of(target)
         return {"targets": {kind: {kind: value}}, "cases": cases}
     if pack and pack_kind(pack) == "records":
         return {"targets": {"recorded": {"recorded": pack.name}}, "cases": cases}
@@ -22,7 +22,7 @@ def stand_in_suite(pack: Path | None, target: str | None) -> dict[str, Any]:
     )
 
 
-def _target_of(written: str) -> tuple[str, str]:
+def target_of(written: str) -> tuple[str, str]:
     if re.match(r"(?i)https?://", written):
         return "http", written
     return "python" if re.search(r"\.py:[\w.]+$", written) else "recorded", str(Path(written).absolute())

@@ -1,0 +1,116 @@
+"""The commands that start from production logs."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalgate.cli.output import print_json, print_lines
+
+if TYPE_CHECKING:
+    from evalgate.watch.desk import Desk
+    from evalgate.watch.findings import Finding
+    from evalgate.watch.journal import Step
+    from evalgate.watch.scan import Scan
+
+LISTED = 20
+
+
+def scan(arguments: Namespace) -> int:
+    """Look for bad answers in the logs' new rows.
+
+    Exit codes: 0 no finding, 1 findings, 3 some rows could not be read or judged, 2 could not run.
+    """
+    from evalgate.watch.desk import open_desk
+    from evalgate.watch.scan import scan
+
+    with open_desk(arguments.path, "scan", arguments.max_cost) as desk:
+        report = scan(desk, everything=arguments.all, judge_budget=arguments.judge_budget)
+    print_json(report) if arguments.json else print_lines(_scan_lines(report))
+    return report.exit_code
+
+
+def fix(arguments: Namespace) -> int:
+    """Give each open finding a rule, a tested edit of the prompt, and a branch or a pull request.
+
+    Exit codes: 0 all were fixed, 3 some were not, 2 could not run.
+    """
+    from evalgate.watch.desk import open_desk
+    from evalgate.watch.loop import fix_findings
+
+    with open_desk(arguments.path, "fix", arguments.max_cost, _show_step) as desk:
+        findings = fix_findings(desk, only=arguments.findings, target=arguments.target, push=arguments.push)
+        print_json({"findings": findings}) if arguments.json else print_lines(_fix_lines(desk, findings))
+    return 3 if any(finding.obstacle or finding.stage == "unfixed" for finding in findings) else 0
+
+
+def watch(arguments: Namespace) -> int:
+    """Scan and then fix, again and again. A round that fails is reported, and the next goes on."""
+    from evalgate.core.errors import EvalGateError
+    from evalgate.reports.terminal import safe
+
+    arguments.all, arguments.findings = False, []
+    while not arguments.once:
+        try:
+            scan(arguments)
+            fix(arguments)
+        except EvalGateError as error:
+            print(safe(str(error)), file=sys.stderr)
+        time.sleep(60 * arguments.every)
+    return max(scan(arguments) // 3 * 3, fix(arguments))
+
+
+def ask(arguments: Namespace) -> int:
+    """Have a model investigate the logs, with the steps of scan and fix as its tools."""
+    from evalgate.reports.terminal import safe
+    from evalgate.watch.agent import investigate
+    from evalgate.watch.desk import open_desk
+
+    with open_desk(arguments.path, arguments.request, arguments.max_cost, _show_step) as desk:
+        summary = investigate(desk, arguments.request, target=arguments.target, push=arguments.push)
+    record = {"investigation": desk.journal.id, "summary": summary, "steps": desk.journal.steps}
+    print_json(record) if arguments.json else print_lines(f"> {safe(line)}" for line in summary.splitlines())
+    return 0
+
+
+def _show_step(step: "Step") -> None:
+    from evalgate.reports.terminal import one_line
+
+    print(
+        one_line(f"- {step.tool} {step.arguments} ({step.seconds:.1f} s): {step.result}"), file=sys.stderr, flush=True
+    )
+
+
+def _scan_lines(report: "Scan") -> Iterator[str]:
+    from evalgate.core.text import plural
+    from evalgate.reports.terminal import one_line
+
+    for finding in report.findings[:LISTED]:
+        yield one_line(f"FINDING {finding.id}, in {plural(finding.rows, 'row')}: {', '.join(finding.log_ids[:5])}")
+        rows = [("Input", finding.example.input), ("Answer", finding.example.output), ("Why", finding.problem)]
+        rows += [("Evidence", f'{each.source}: "{each.quotation}"') for each in finding.citations]
+        yield from (*(f"  {label:<10} {one_line(text)}" for label, text in rows), "")
+    yield from (one_line(f"Unsure of {each.log_ids[0]}: {each.reason}") for each in report.unsure[:LISTED])
+    yield from (one_line(f"Error: {error}", 500) for error in report.errors[:LISTED])
+    yield from (one_line(f"{name} could not check {plural(rows, 'row')}.") for name, rows in report.unchecked.items())
+    unreadable = f", and {report.unreadable:,} could not be read" if report.unreadable else ""
+    yield f"{plural(len(report.findings), 'finding')}. {plural(report.checked, 'new row')} checked{unreadable}."
+    alike = f", which stand for {report.alike:,} near-duplicates" if report.alike else ""
+    yield f"{report.judged:,} judged{alike}; {report.unjudged:,} not judged, and so not known to be safe."
+
+
+def _fix_lines(desk: "Desk", findings: list["Finding"]) -> Iterator[str]:
+    from evalgate.reports.terminal import one_line
+    from evalgate.watch.offer import body_file
+
+    told = {"fixed": "fixed", "unfixed": "no edit passed, so the rule alone is offered, as a known failure"}
+    for finding in findings:
+        where = finding.pull_request or f"branch {finding.branch}, described in {body_file(desk, finding)}"
+        outcome = (
+            f"not finished: {finding.obstacle}"
+            if finding.obstacle
+            else f"{told.get(finding.stage, finding.stage)}: {where}"
+        )
+        yield one_line(f"Finding {finding.id}: {outcome}", 1000)
+    yield from [] if findings else ["No finding is open."]

@@ -1,0 +1,1 @@
+"""From production logs to findings, rules, tested fixes and pull requests."""

@@ -1,0 +1,177 @@
+"""Logs in files: JSONL, Parquet, OTLP, and any table that cases can be in."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Timer
+from typing import Any
+
+from evalgate.core.codec import decode, digest, encode
+from evalgate.core.errors import Invalid, missing_extra
+from evalgate.files.rows import read_rows
+from evalgate.files.text import MAX_ROW, MB, shown
+from evalgate.files.workspace import Workspace
+from evalgate.suite.format import Production
+from evalgate.targets.recordings import read_trace
+from evalgate.targets.saved_traces import SavedTraces
+from evalgate.traces.otlp import is_export
+from evalgate.watch.logs.rows import Cursor, LogRow, Names
+
+SEAL = 4096  # bytes at each end of what was read, by which a file that was replaced is told from one that grew
+QUERY_SECONDS = 30
+
+
+class LogFiles:
+    dialect = "duckdb"
+
+    def __init__(self, paths: list[Path], production: Production, workspace: Workspace) -> None:
+        self._paths, self._table, self._workspace = list(dict.fromkeys(paths)), production.table, workspace
+        self._names = Names(production.columns)
+        self._database: Any = None
+
+    def since(self, cursor: Cursor) -> Iterator[LogRow | Invalid]:
+        for path in self._paths:
+            name, status = path.as_posix().removeprefix(f"{self._workspace.root.as_posix()}/"), path.stat()
+            if path.suffix.lower() in (".jsonl", ".ndjson", ".log") and not _holds_traces(path):
+                yield from self._appended(path, name, cursor)
+            elif cursor.get(name) != (mark := f"{status.st_size} {status.st_mtime_ns}"):
+                yield from self._whole(path, name)
+                cursor[name] = mark
+
+    def _appended(self, path: Path, name: str, cursor: Cursor) -> Iterator[LogRow | Invalid]:
+        mark = cursor.get(name, "").split()
+        offset, number, seal = mark if len(mark) == 3 else ("0", "0", "")
+        at, lines = (int(offset), int(number)) if seal == _seal(path, int(offset)) else (0, 0)
+        read, place = self._names.row, _Place(name)
+        with path.open("rb") as file:
+            file.seek(at)
+            while line := file.readline(MAX_ROW):
+                place.line, size, row = lines + 1, len(line), None
+                try:
+                    if size == MAX_ROW:
+                        while not line.endswith(b"\n") and (line := file.readline(MAX_ROW)):
+                            size += len(line)
+                        raise Invalid(f"it is over {MAX_ROW // MB} MB.")
+                    row = None if line.isspace() else read(decode(line), place)
+                except ValueError as error:
+                    if not line.endswith(b"\n") and not isinstance(error, Invalid):
+                        break  # it is still being written
+                    yield Invalid(f"{place}: {error}")
+                at, lines = at + size, lines + line.endswith(b"\n")
+                if row:
+                    yield row
+        cursor[name] = f"{at} {lines} {_seal(path, at)}"
+
+    def _whole(self, path: Path, name: str) -> Iterator[LogRow | Invalid]:
+        traces = SavedTraces()
+        rows = (
+            enumerate(_parquet(path), 1)
+            if path.suffix.lower() == ".parquet"
+            else read_rows(path, self._names.ours).rows
+        )
+        try:
+            for line, values in rows:
+                try:
+                    if isinstance(values, Invalid):
+                        raise values
+                    if is_export(values):
+                        traces.add(values)
+                    else:
+                        yield self._names.row(values, f"{name}:{line}")
+                except Invalid as error:
+                    yield Invalid(f"{shown(path)}:{line}: {error}")
+            for trace_id in traces:
+                _, inputs, said = read_trace(*traces.read(trace_id))
+                if isinstance(said, str):
+                    yield Invalid(f"{shown(path)}: trace {trace_id}: {said}")
+                else:
+                    turn = said.last
+                    yield LogRow(
+                        trace_id,
+                        "".join(inputs[:1]),
+                        turn.output,
+                        None,
+                        turn.latency_ms,
+                        None,
+                        None,
+                        turn.context or None,
+                        turn.tool_calls,
+                    )
+        finally:
+            traces.close()
+
+    def query(self, sql: str) -> list[dict[str, Any]]:
+        """On a copy with our names for the columns, in a database that can reach no file."""
+        self._database = database = self._database or self._copied()
+        timer = Timer(QUERY_SECONDS, database.interrupt)
+        timer.start()
+        try:
+            found = database.execute(sql)
+            return [
+                dict(zip((column[0] for column in found.description), row, strict=True)) for row in found.fetchall()
+            ]
+        except Exception as error:
+            raise Invalid(str(error)) from None
+        finally:
+            timer.cancel()
+
+    def _copied(self) -> Any:
+        scratch = Path(self._workspace.enter_context(TemporaryDirectory()))
+        with (scratch / "rows.jsonl").open("wb") as copy:
+            copy.writelines(encode(row) + b"\n" for row in self.since({}) if isinstance(row, LogRow))
+        database = _duckdb(str(scratch / "logs.db"))
+        self._workspace.callback(database.close)
+        texts = ", ".join(f"{name}: 'VARCHAR'" for name in ("id", "input", "output", "model", "timestamp"))
+        table = self._table.replace('"', '""')
+        database.execute(
+            f'CREATE TABLE "{table}" AS SELECT * REPLACE (TRY_CAST("timestamp" AS TIMESTAMP) AS "timestamp") '
+            f"FROM read_json(?, columns = {{{texts}, latency_ms: 'DOUBLE'}}, ignore_errors = true)",
+            [str(scratch / "rows.jsonl")],
+        )
+        database.execute("SET enable_external_access = false; SET lock_configuration = true")
+        return database
+
+
+class _Place:
+    """A file and line that is put in words only when it is needed."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.line = name, 0
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.line}"
+
+
+def _holds_traces(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"resourcespans"' in file.read(100).lower().replace(b"_", b"")
+
+
+def _seal(path: Path, offset: int) -> str:
+    with path.open("rb") as file:
+        start = file.read(min(offset, SEAL))
+        file.seek(max(0, offset - SEAL))
+        return digest(start + file.read(min(offset, SEAL)))
+
+
+def _duckdb(path: str) -> Any:
+    try:
+        import duckdb
+    except ImportError:
+        raise missing_extra("Reading Parquet, or querying log files,", "watch") from None
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": "300MB",
+    }
+    return duckdb.connect(path, config=config)
+
+
+def _parquet(path: Path) -> Iterator[Any]:
+    with _duckdb(":memory:") as database:
+        try:
+            found = database.execute("SELECT to_json(log) FROM read_parquet(?) AS log", [str(path)])
+            while rows := found.fetchmany(10_000):
+                yield from (decode(row[0]) for row in rows)
+        except Exception as error:
+            yield Invalid(f"the file cannot be read: {error}")

@@ -1,0 +1,147 @@
+"""Offering a finding's rule and fix: as a local branch, or as a pull request."""
+
+import os
+from contextlib import suppress
+from difflib import unified_diff
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.core.text import plural, shorten
+from evalgate.reports.markdown import fenced, inline
+from evalgate.store.database import FOLDER
+from evalgate.vcs import git
+from evalgate.vcs.branches import make_branch, text_at
+from evalgate.vcs.forge import Forge
+from evalgate.watch.desk import Desk
+from evalgate.watch.findings import Finding
+from evalgate.watch.trials import Trials
+
+_SUMMARIES = {
+    "fixed": "This adds a rule, and an edit of the prompt that passed the gate.",
+    "unfixed": "No edit of the prompt passed the gate. This adds the rule alone, as a dated known failure.",
+    "not reproduced": "The current prompt did not repeat the failure. This adds the rule alone, to keep it so.",
+}
+
+
+def offer(desk: Desk, trials: Trials, finding: Finding, *, push: bool) -> None:
+    """Doing it again makes nothing new. Raises EvalGateError or CallError."""
+    with desk.journal.step("create_pull_request", {"finding_id": finding.id, "push": push}) as step:
+        if finding.stage not in _SUMMARIES:
+            raise EvalGateError("it has not been through the gate.")
+        body = body_file(desk, finding)
+        body.parent.mkdir(parents=True, exist_ok=True)
+        body.write_bytes(_body(desk, finding).encode())
+        try:
+            if push and not finding.pull_request:
+                finding.pull_request = desk.wait_for(lambda: _open_pull_request(desk, trials, finding))
+            elif not push and not finding.branch:
+                top = git.top_of(desk.workspace.root)
+                if not _exists(top, _branch(finding)):
+                    _commit(top, _prefix(desk), desk, trials, finding)
+        except Invalid as error:
+            raise EvalGateError(str(error)) from None
+        finding.branch = _branch(finding)
+        desk.save(finding)
+        step.result = finding.pull_request or f"the local branch {finding.branch}"
+
+
+def body_file(desk: Desk, finding: Finding) -> Path:
+    return desk.workspace.root / FOLDER / "fixes" / f"{finding.id}.md"
+
+
+def _branch(finding: Finding) -> str:
+    return f"evalgate/{finding.id}"
+
+
+def _exists(top: Path, branch: str) -> bool:
+    with suppress(Invalid):
+        return bool(git.commit_of(f"refs/heads/{branch}", top))
+    return False
+
+
+def _prefix(desk: Desk) -> str:
+    """The suite's folder in the repository."""
+    with suppress(Invalid):
+        return desk.workspace.root.relative_to(git.top_of(desk.workspace.root)).as_posix()
+    return desk.workspace.environment.values.get("GITHUB_BASE_PATH", "").strip("/")
+
+
+def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding) -> None:
+    def placed(path: Path) -> str:
+        return PurePosixPath(os.path.normpath(Path(prefix, os.path.relpath(path, desk.workspace.root)))).as_posix()
+
+    rule = finding.rule or {}
+    rule_file = placed(desk.workspace.root / desk.production.rules / f"{rule['id']}.yaml")
+    if text_at(top, "HEAD", rule_file) is not None:
+        raise Invalid(f"{rule_file} is in the repository already.")
+    files = {rule_file: yaml.safe_dump([rule], sort_keys=False, allow_unicode=True, width=120)}
+    if finding.prompts:
+        committed = text_at(top, "HEAD", placed(trials.prompt_file)) or ""
+        if committed.removeprefix("\ufeff").replace("\r\n", "\n") != finding.prompts[0].replace("\r\n", "\n"):
+            finding.stage, finding.prompts, finding.trials = "rule", None, []
+            desk.save(finding)
+            raise Invalid(
+                f"the repository's {placed(trials.prompt_file)} is not the prompt that the fix was tested against."
+            )
+        fixed = finding.prompts[1].replace("\r\n", "\n")
+        files[placed(trials.prompt_file)] = fixed.replace("\n", "\r\n") if "\r\n" in committed else fixed
+    make_branch(top, _branch(finding), files, _title(finding))
+
+
+async def _open_pull_request(desk: Desk, trials: Trials, finding: Finding) -> str:
+    """Through a clone, so that it holds no commit of the user's."""
+    values, branch = desk.workspace.environment.values, _branch(finding)
+    forge = Forge(values)
+    try:
+        if existing := await forge.find(branch):
+            return existing.url
+        url, base, access = await forge.repository()
+        with TemporaryDirectory(prefix="evalgate-clone-") as scratch:
+            git.clone(url, base, clone := Path(scratch), clone, {**values, **access}, 600)
+            _commit(clone, _prefix(desk), desk, trials, finding)
+            # A crash may have left this branch, which no pull request uses.
+            git.run_git(
+                ["push", "--quiet", "origin", f"+refs/heads/{branch}"],
+                clone,
+                {**values, **access},
+                600,
+                GIT_TERMINAL_PROMPT="0",
+            )
+        return (await forge.open(branch, base, _title(finding), _body(desk, finding))).url
+    finally:
+        await forge.close()
+
+
+def _title(finding: Finding) -> str:
+    """It holds no text of the log's but the letters of the rule's id."""
+    return f"{'Fix' if finding.prompts else 'Add'} {(finding.rule or {})['id']}"
+
+
+def _body(desk: Desk, finding: Finding) -> str:
+    example = finding.example
+    parts = [f"{_SUMMARIES[finding.stage]}\n\n## The finding\n\n{inline(finding.problem)}\n\n"]
+    parts.append(f"Seen in {plural(finding.rows, 'row')}, such as {inline(', '.join(finding.log_ids[:3]))}.\n\n")
+    parts += [
+        "Asked:\n\n",
+        fenced(shorten(example.input, 2000)),
+        "Answered:\n\n",
+        fenced(shorten(example.output, 2000)),
+    ]
+    if finding.citations:
+        parts += [
+            "## Evidence\n\n",
+            *(f"- {inline(c.source)}: {inline(c.quotation)}\n" for c in finding.citations),
+            "\n",
+        ]
+    if finding.prompts:
+        diff = unified_diff(*(prompt.splitlines() for prompt in finding.prompts), "before", "after", lineterm="", n=1)
+        parts += ["## The edit\n\n", fenced("\n".join(diff))]
+    if finding.trials:
+        parts += [
+            "## The gate\n\n",
+            *(f"{n}. {inline(t.edit)}: {inline(t.outcome)}\n" for n, t in enumerate(finding.trials, 1)),
+        ]
+    return desk.scrub("".join(parts))

@@ -1,0 +1,187 @@
+"""From the logs' new rows to findings."""
+
+import re
+from collections import Counter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalgate.calls.errors import CallError, CallsStopped
+from evalgate.checks.base import Subject
+from evalgate.checks.judged.draws import together
+from evalgate.checks.step import Step
+from evalgate.core.case import Case
+from evalgate.core.codec import decode, digest, encode
+from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.core.result import CheckResult
+from evalgate.core.text import shorten
+from evalgate.gate.judges import name_of
+from evalgate.watch.desk import Desk
+from evalgate.watch.findings import KEPT_IDS, Finding, are_alike
+from evalgate.watch.logs.rows import Cursor, LogRow
+from evalgate.watch.triage import Group, Triage
+from evalgate.watch.verdicts import example_of, judge_row
+
+KINDS = 20  # of findings from one check in one scan; the rest are one more
+_NUMBERS = re.compile(r"\d+")
+
+
+class Unsure(Struct):
+    log_ids: list[str]
+    reason: str
+
+
+class Scan(Struct):
+    """Rows that were not judged are not known to be safe."""
+
+    findings: list[Finding] = []  # each with only the rows that no earlier scan reported
+    checked: int = 0  # this and the next three count rows
+    judged: int = 0
+    alike: int = 0  # near-duplicates of the judged ones
+    unjudged: int = 0
+    unsure: list[Unsure] = []
+    unreadable: int = 0
+    unchecked: dict[str, int] = {}  # by check: the rows that lack what it needs
+    errors: list[str] = []
+    judge_calls: int = 0
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.findings else 3 if self.errors else 0
+
+
+def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = None) -> Scan:
+    """The findings and the cursor are stored together, at the end, so a crash skips and repeats nothing."""
+    with desk.journal.step("scan_recent_logs") as step:
+        budget = (desk.production.judge_budget if judge_budget is None else judge_budget) * desk.has_judge
+        report = _Scanner(desk, budget, everything).run()
+        step.result = f"{len(report.findings)} findings in {report.checked:,} rows; {report.judged:,} were judged"
+    return report
+
+
+class _Scanner:
+    def __init__(self, desk: Desk, budget: int, everything: bool) -> None:
+        self._desk, self._report, self._everything = desk, Scan(), everything
+        self._unchecked: Counter[str] = Counter()
+        fixed = [(spec, None if each.variables else each.for_case(Case("log"))) for spec, each in desk.checks]
+        self._steps = [Step(0, spec.kind, check, Case("log")) for spec, check in fixed if check and not check.is_judged]
+        self._left_out = [name_of(spec) for spec, check in fixed if check is None]
+        if not (self._steps or budget):
+            raise EvalGateError("There is nothing to scan with. Give the suite checks for every case, or a judge.")
+        if budget:
+            desk.require_judge()
+        judged = set() if everything else {int(name) for name in desk.store.records(desk.kind("judged"))}
+        self._triage = Triage(budget, judged) if budget else None
+        self._judged: list[int] = []
+        self._touched: dict[str, tuple[Finding, set[str]]] = {}  # with its new rows alone, and all that are known
+        self._kinds: Counter[str] = Counter()
+        # Other checks, or a first judge, must see the old rows too.
+        self._scope = digest(
+            encode([[spec for spec, _ in desk.checks], desk.production.columns, desk.production.table, bool(budget)])
+        )
+
+    def run(self) -> Scan:
+        desk, report = self._desk, self._report
+        cursor: Cursor = (
+            {} if self._everything else decode(desk.store.records(desk.kind("cursor")).get(self._scope, "{}"))
+        )
+        desk.wait_for(lambda: self._check_rows(cursor))
+        if report.unreadable and not report.checked and not desk.store.records(desk.kind("cursor")):
+            raise EvalGateError(f"No row of the logs can be read. {report.errors[0]}")
+        all_answered = desk.wait_for(self._judge) if self._triage else True
+        report.unjudged = report.checked - report.judged - report.alike
+        report.unchecked = dict(self._unchecked) | dict.fromkeys(
+            self._left_out if report.checked else (), report.checked
+        )
+        report.judge_calls = sum(note.calls for note in desk.notes)
+        report.findings = sorted(
+            (finding for finding, _ in self._touched.values() if finding.rows), key=lambda f: -f.rows
+        )
+        records: list[tuple[str, str, object]] = [(desk.kind("judged"), str(name), 1) for name in self._judged]
+        for new in report.findings:
+            old = desk.findings.get(new.id) or replace(new, log_ids=[], rows=0)
+            ids = list(dict.fromkeys([*old.log_ids, *new.log_ids]))
+            desk.findings[new.id] = whole = replace(old, log_ids=ids, rows=max(len(ids), new.rows, old.rows))
+            records.append((desk.kind("finding"), new.id, whole))
+        desk.store.put_records([*records, *([(desk.kind("cursor"), self._scope, cursor)] if all_answered else [])])
+        return report
+
+    async def _check_rows(self, cursor: Cursor) -> None:
+        report, workspace, triage = self._report, self._desk.workspace, self._triage
+        for row in self._desk.logs.since(cursor):
+            try:
+                if isinstance(row, Invalid):
+                    raise row
+                subject = Subject(row.output, Case(row.id, row.input), row.response(), workspace)
+            except (Invalid, CallError) as error:
+                report.unreadable += 1
+                report.errors += [shorten(self._desk.scrub(str(error)), 400)] if report.unreadable <= 5 else []
+                continue
+            report.checked += 1
+            is_found = False
+            for step in self._steps:
+                for result in step.run(subject) or await step.run_slowly(subject):
+                    if result.status != "passed":
+                        is_found |= self._note(row, result)
+            if triage and not is_found:
+                triage.add(row)
+
+    def _note(self, row: LogRow, result: CheckResult) -> bool:
+        if result.status == "error" or result.on_fail == "warn":
+            self._unchecked.update([result.name] * (result.status == "error"))
+            return False
+        name, problem = digest(_NUMBERS.sub("0", f"{result.name}: {result.reason}").encode())[:10], result.reason
+        if name not in self._touched and name not in self._desk.findings and self._kinds[result.name] >= KINDS:
+            name, problem = digest(result.name.encode())[:10], "it failed in other ways"
+        if name not in self._touched:
+            self._kinds[result.name] += 1
+            problem = shorten(self._desk.scrub(f"{result.name}: {problem}"), 600)
+            self._touch(Finding(id=name, problem=problem, check=result.name, example=example_of(self._desk, row)))
+        self._add_rows(name, [row.id])
+        return True
+
+    def _touch(self, finding: Finding) -> None:
+        old = self._desk.findings.get(finding.id)
+        known = set(old.log_ids) if old and not self._everything else set()
+        self._touched.setdefault(finding.id, (replace(old or finding, log_ids=[], rows=0), known))
+
+    def _add_rows(self, name: str, ids: list[str]) -> None:
+        finding, known = self._touched[name]
+        for log_id in (log_id for log_id in ids if log_id not in known):
+            if len(known) < KEPT_IDS:
+                known.add(log_id)
+                finding.log_ids.append(self._desk.workspace.environment.masker.mask(log_id))
+            finding.rows += bool(finding.log_ids)  # past the ids that are kept, a repeat cannot be told
+
+    async def _judge(self) -> bool:
+        """False if the judge was not reached about some group, so that the next scan reads these rows again."""
+        assert self._triage
+        desk, report, errors = self._desk, self._report, list[str]()
+
+        async def judge(group: Group) -> Finding | None:
+            try:
+                verdict, finding = await judge_row(desk, group.row)
+            except (CallError, CallsStopped) as error:
+                if "could not be used" not in str(error):
+                    errors.append(str(error))
+                    return None
+                report.errors.append(shorten(desk.scrub(f"{group.row.id}: {error}"), 400))
+                return None
+            self._judged += (
+                [] if verdict == "DANGEROUS" else [group.name]
+            )  # more of its rows are then added to the finding
+            report.judged, report.alike = report.judged + 1, report.alike + group.rows - 1
+            report.unsure += [Unsure(group.log_ids, finding.problem)] if verdict == "unsure" else []
+            return finding if verdict == "DANGEROUS" else None
+
+        groups = self._triage.chosen()
+        for group, found in zip(groups, await together(map(judge, groups)), strict=True):
+            if found:
+                others = [*desk.findings.values(), *(each for each, _ in self._touched.values())]
+                self._touch(found := next((other for other in others if are_alike(found, other)), found))
+                self._add_rows(found.id, group.log_ids)
+        if errors:
+            report.errors.append(
+                desk.scrub(f"{len(errors):,} groups were not judged, and will be tried again: {errors[0]}")
+            )
+        return not errors

@@ -1,0 +1,77 @@
+"""Runs of other cases, answers or prompts, with the suite's own checks and judges."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalgate.core.codec import encode
+from evalgate.core.errors import EvalGateError, Invalid
+from evalgate.engine.finish import finish
+from evalgate.engine.session import Options, Session, suite_file
+from evalgate.files.text import read_text
+from evalgate.reports.report import Report
+from evalgate.targets import TARGETS
+from evalgate.watch.desk import Desk
+
+Written = dict[str, Any]  # a case
+
+
+class Trials:
+    """Its methods raise EvalGateError."""
+
+    def __init__(self, desk: Desk, target: str | None = None) -> None:
+        self._desk = desk
+        name = target or next(iter(desk.file.targets), "")
+        if name not in desk.file.targets:
+            raise EvalGateError(f'The suite has no target "{name}".')
+        with desk.explaining("targets"):
+            self.spec = TARGETS.read(desk.file.targets[name])
+            if not (prompt := self.spec.options.get("prompt")):
+                raise Invalid(f"the target {name} has no prompt file to fix.")
+            self.prompt_file = desk.workspace.file(desk.workspace.environment.expand(prompt))
+        self.prompt = read_text(self.prompt_file)
+
+    def on_answers(self, case: Written, answers: list[dict[str, Any]], *, alone: bool) -> Report:
+        """Each answer is a sample. `alone` leaves out the suite-wide checks."""
+        with TemporaryDirectory() as scratch:
+            (file := Path(scratch, "answers.jsonl")).write_bytes(
+                b"\n".join(encode({"id": case["id"], **a}) for a in answers)
+            )
+            checks = {"checks": []} if alone else {}
+            return self._run(Options(), targets={"answers": {"recorded": str(file)}}, cases=[case], **checks)
+
+    def on_prompt(self, prompt: str, cases: list[Written], samples: int, **parts: Any) -> Report:
+        with TemporaryDirectory() as scratch:
+            return self._run(
+                Options(samples=samples), targets={"tried": self._target(prompt, scratch)}, cases=cases, **parts
+            )
+
+    def against_current(self, prompt: str, rule: Written) -> Report:
+        """The whole suite and the rule, with the current prompt as the baseline."""
+        with TemporaryDirectory() as one, TemporaryDirectory() as other:
+            targets = {"fixed": self._target(prompt, one), "current": self._target(self.prompt, other)}
+            cases = [*(entry for _, entry in self._desk.file.entries("cases")), rule]
+            return self._run(
+                Options(baseline="current"), targets=targets, cases=cases, production=self._desk.file.part("production")
+            )
+
+    def _target(self, prompt: str, scratch: str) -> dict[str, Any]:
+        (file := Path(scratch, "prompt.txt")).write_bytes(prompt.encode())
+        options, main = dict(self.spec.options), TARGETS.main_field(self.spec.kind)
+        return {self.spec.kind: options.pop(main or "", None), **options, "prompt": str(file)}
+
+    def _run(self, options: Options, **parts: Any) -> Report:
+        desk = self._desk
+        options = replace(options, max_cost=max(0.0, desk.budget.limit - desk.budget.spent) if desk.budget else None)
+        with suite_file(desk.file.path if desk.file.path.exists() else desk.workspace.root, None) as (file, workspace):
+            policy = replace(file.settings.policy, mode="no_regression")
+            file.repurpose("fix", policy if options.baseline else replace(policy, required_reviewers=()), **parts)
+            with Session(nullcontext((file, workspace)), options) as session:
+                try:
+                    return finish(session, None)
+                finally:
+                    if desk.budget:
+                        desk.budget.spent += session.spent()
