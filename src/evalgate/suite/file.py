@@ -29,6 +29,7 @@ PARTS = (
     "judges",
     "embeddings",
     "reviewers",
+    "production",
 )  # read entry by entry, each by its own rules
 
 

@@ -114,11 +114,7 @@ class Sources:
     def _entries(self, path: Path, source: CaseFile) -> Iterator[Entry]:
         name, mistakes = shown(path), self._suite.mistakes
         if not source.columns and autoval.is_rule_file(path):
-            for number, (line, rule) in enumerate(json_items(path), 1):
-                try:
-                    yield Entry(name, line, None, autoval.case_of_rule(rule, path, number), {})
-                except Invalid as error:
-                    mistakes.add(name, line, str(error))
+            yield from self._rule_entries(path)
             return
         columns = Columns(source, self._variables)
         header, rows = read_rows(path, columns.known, source.sheet)
@@ -143,6 +139,13 @@ class Sources:
             raise mistake_in(path, None, "the file has no cases.")
         if absent := columns.absent():
             raise mistake_in(path, None, f'no row has the key "{absent[0]}", which columns names.')
+
+    def _rule_entries(self, path: Path) -> Iterator[Entry]:
+        for number, (line, rule) in enumerate(json_items(path), 1):
+            try:
+                yield Entry(shown(path), line, None, autoval.case_of_rule(rule, path, number), {})
+            except Invalid as error:
+                self._suite.mistakes.add(shown(path), line, str(error))
 
     def _check_header(self, path: Path, header: Header, columns: Columns) -> None:
         listed = f"The columns are: {', '.join(header.cells)}."

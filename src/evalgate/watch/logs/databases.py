@@ -117,10 +117,10 @@ class ClickHouse(_Database):
             where = {"interface": url.scheme, "host": url.host, "port": url.port, "proxy_path": url.path.rstrip("/")}
             where["username"] = values.get("CLICKHOUSE_USER") or url.user or "default"
             where["password"] = values.get("CLICKHOUSE_PASSWORD") or url.password or ""
+        if name := values.get("CLICKHOUSE_DATABASE"):
+            where["database"] = name
         with self._explained():
-            self._client = get_client(
-                **where, **({"database": name} if (name := values.get("CLICKHOUSE_DATABASE")) else {})
-            )
+            self._client = get_client(**where)
 
     def _rows(self, sql: str, seconds: int | None = None) -> Iterator[Sequence[Any]]:
         wanted = {"max_block_size": 8192, "max_threads": 2} | ({"max_execution_time": seconds} if seconds else {})
