@@ -61,7 +61,7 @@ def dry_run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Estimate:
     """Validate the suite, and say what a run would take. No call is made, and nothing is stored."""
     chosen = _chosen(options)
     with suite_file(Path(path), chosen) as (file, workspace):
-        return estimate(load_suite(file, workspace, chosen))
+        return estimate(load_suite(file, workspace, chosen), chosen.baseline)
 
 
 async def arun(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:

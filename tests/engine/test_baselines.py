@@ -1,5 +1,6 @@
 import json
 import sys
+import venv
 
 import pytest
 from support import as_reply, git, numbered
@@ -261,3 +262,128 @@ def test_targets_are_compared_in_one_table(app):
         ["old", "slipped"],
         True,
     )
+
+
+def test_under_no_regression_an_unsettled_break_is_not_excused_by_the_pass_rate(app):
+    project = app(numbered(20)[1:], {"min_pass_rate": 0.9})
+    project.run(target="old")
+    report = project.run(target="traded", baseline="last-ship")
+    assert (report.verdict, report.reasons[0]) == (
+        "needs_review",
+        "It is not settled whether the change broke 1 case: c1.",
+    )
+
+
+def test_an_error_in_a_further_sample_rules_out_ship(app):
+    project = app()
+    project.write("app.py", f"{APP}same = target(lambda r: r.id == 'c0' or (r.id == 'c3' and r.sample and 1 / 0))")
+    report = project.run(target="same", baseline="old")
+    assert (report.verdict, report.summary.comparison.erred.ids) == ("needs_review", ("c3",))
+    assert "ZeroDivisionError" in report.reasons[0]
+
+
+def test_a_baseline_that_errs_says_why_and_excuses_no_failure(app):
+    project = app(policy={"min_pass_rate": 0.9})
+    project.write("app.py", f"{APP}old = target(lambda r: 1 / 0)")
+    done = project.cli("run", "--target", "traded", "--baseline", "old")
+    assert (done.returncode, "The baseline erred in 10 cases" in done.stdout) == (3, True)
+    assert "ZeroDivisionError" in done.stdout
+
+
+def test_a_block_in_a_further_sample_shows_the_answer(app):
+    cases = numbered(10)
+    cases[3]["forbidden_keywords"] = ["no"]
+    project = app(cases)
+    project.write("app.py", f"{APP}same = target(lambda r: r.id == 'c0' or (r.id, r.sample) == ('c3', 2))")
+    reason = project.run(target="same", baseline="old").reasons[0]
+    assert ("c3. The first: forbidden_keywords" in reason, reason.endswith('The answer: "no"')) == (True, True)
+
+
+def test_a_case_that_loses_its_blocking_check_needs_review(app):
+    cases = numbered(3)[1:]
+    run = app([cases[0] | {"forbidden_keywords": ["x"]}, cases[1]]).run(target="old").run
+    assert app(cases).run(baseline=run.id).reasons[0].startswith("A blocking check is gone from 1 case: c1.")
+
+
+def test_a_filtered_run_draws_no_round_that_could_only_ship_it(app):
+    assert app().run(target="same", baseline="old", ids=["c0", "c1"]).summary.calls.target == 4
+
+
+def test_a_dry_run_says_what_a_baseline_may_add(app):
+    assert "may add up to 410 samples" in app().cli("run", "--baseline", "same", "--dry-run").stdout
+
+
+def test_a_cached_judge_reply_is_pooled_once(project, server):
+    server.script = lambda sent: as_reply(sent, {"passed": len(server.received) == 1})
+    project.write("app.py", "answer = lambda request: 'ok'")
+    project.suite({"python": "app.py:answer"}, numbered(1), checks=[{"rubric": "r"}], judge=server.model())
+    for _ in range(8):
+        project.run()
+    project.write("app.py", "answer = lambda request: 'ok, then'")
+    assert project.run(baseline="last-ship").summary.comparison.undecided == ("c0",)
+
+
+def test_a_lucky_last_ship_does_not_make_the_usual_failures_a_regression(project):
+    project.write("app.py", "import os\nanswer = lambda r: 'no' if r.id[-1] == os.environ['UNLUCKY'] else 'ok'")
+    project.suite({"python": "app.py:answer"}, numbered(70), policy=NO_REGRESSION)
+    for unlucky in "12x":
+        project.cli("run", UNLUCKY=unlucky)
+    done = project.cli("run", "--baseline", "last-ship", "--json", UNLUCKY="3")
+    assert json.loads(done.stdout)["comparison"]["regressed"] is False
+
+
+def test_runs_of_an_edited_tree_are_not_pooled(repo):
+    project = repo({"python": "app.py:answer"})
+    project.run(), project.run()
+    assert "before it" not in project.run(baseline="latest").summary.comparison.baseline
+
+
+@pytest.mark.parametrize(
+    ("reads", "file", "old", "new"),
+    [
+        ("MODEL", "app.py", "'ok'", "'no'"),
+        ("os.environ['WORD']", ".env", "=ok", "=no"),
+        ("open(os.environ['WORKSPACE'] + '/word').read()", "word", "ok", "no"),
+    ],
+    ids=["a default that it sets", "a tracked .env", "a path in a variable"],
+)
+def test_todays_settings_do_not_reach_a_git_baseline(repo, project, reads, file, old, new):
+    project.write(".env", "WORD=ok")
+    project.write("word", "ok")
+    repo({"python": "app.py:answer"})
+    project.write("app.py", f"import os\nMODEL = os.environ.setdefault('MODEL', 'ok')\nanswer = lambda r: {reads}")
+    git(project.folder, "commit", "-qam", "Read it")
+    project.write(file, (project.folder / file).read_text().replace(old, new))
+    done = project.cli("run", "--baseline", "git:main", "--json", WORKSPACE=str(project.folder))
+    assert json.loads(done.stdout)["comparison"]["worse"] == 3
+
+
+def test_a_git_baseline_whose_prompt_is_todays_is_refused(repo, project):
+    prompt = project.write("prompt.txt", "Be brief.")
+    refusal = repo({"python": "app.py:answer", "prompt": str(prompt)}).refusal(baseline="git:main")
+    assert "prompt names today's files" in refusal
+
+
+def test_a_command_may_use_the_projects_own_environment_unless_it_links_todays_code(repo, project):
+    repo({"command": [".venv/bin/python", "bot.py"]})
+    venv.create(project.folder / ".venv", symlinks=True)
+    assert project.run(baseline="git:main").summary.comparison.broken == ("c1",)
+    (next(project.folder.glob(".venv/lib/*/site-packages")) / "app.pth").write_text(str(project.folder))
+    assert "as an editable install does" in project.refusal(baseline="git:main")
+
+
+def test_a_renamed_target_is_not_compared_with_another(repo, project):
+    repo({"python": "app.py:answer"})
+    for names in (("cheap", "prod"), ("cheap", "production")):
+        git(project.folder, "commit", "-qam", "Go on")
+        targets = {name: {"python": "app.py:answer"} for name in names}
+        project.write("evalgate.yaml", {"targets": targets, "cases": numbered(3)})
+    assert 'no target "production"' in project.refusal(target="production", baseline="git:main")
+
+
+def test_a_suite_that_moved_cannot_hide_what_it_dropped(repo, project):
+    repo({"python": "app.py:answer"})
+    (project.folder / "evalgate.yaml").unlink()
+    project.write("evals/evalgate.yaml", {"targets": {"app": {"python": "../app.py:answer"}}, "cases": numbered(1)})
+    done = project.cli("run", "evals", "--baseline", "git:main")
+    assert (done.returncode, "the suite file moved from evalgate.yaml" in done.stdout) == (3, True)

@@ -70,12 +70,13 @@ def run(arguments: Namespace) -> int:
 def _in_words(estimate: "Estimate") -> list[str]:
     from evalgate.core.text import plural, show_cost
 
-    calls, unpriced = estimate.calls, ", ".join(estimate.unpriced)
+    calls, unpriced, further = estimate.calls, ", ".join(estimate.unpriced), estimate.most_further_samples
     cost = "unknown" if estimate.cost is None else f"about {show_cost(estimate.cost)}"
     counts = f"{plural(calls.target, 'target call')} and {plural(calls.judge, 'judge call')}"
     return [
         f"{plural(estimate.cases, 'case')}: {counts}.",
         f"Likely cost: {cost}." + (f" No price is known for: {unpriced}." if unpriced else ""),
+        *([f"The baseline may add up to {plural(further, 'sample')}, at a like cost each."] if further else []),
         "This is a dry run, which gives no verdict.",
     ]
 

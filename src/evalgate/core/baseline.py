@@ -22,6 +22,7 @@ class OldCase(Struct, array_like=True, gc=False):
     answer: str = ""
     latency_ms: float | None = None
     cost: float | None = None
+    error: str = ""  # its first
 
 
 class Changes(Struct, frozen=True, omit_defaults=True):
@@ -30,9 +31,17 @@ class Changes(Struct, frozen=True, omit_defaults=True):
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
-    vanished: tuple[str, ...] = ()  # of those removed, the ones that could block and were not archived
+    vanished: tuple[str, ...] = ()  # the ones that could block, no longer can, and were not archived
     waived: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()  # of the policy, the suite-wide checks and the judges, in words
+    unread: str | None = None  # why the old cases are unknown
+
+
+class Seen(Struct, frozen=True):
+    """The cases in which something happened, and the first time that it did, in words."""
+
+    ids: tuple[str, ...]
+    first: str
 
 
 class Baseline(Struct, frozen=True, kw_only=True):
@@ -68,7 +77,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     looks: int
     pairs: int
     samples_to_settle: int | None
-    sighted: tuple[str, ...]  # the cases in which a further sample failed a blocking check
+    sighted: Seen | None  # a further sample failed a blocking check
+    erred: Seen | None  # a further sample of the candidate did
+    erred_before: Seen | None  # every first sample of the baseline did
     missing: int  # results that were planned and are not stored
     latency_ms: Growth | None  # medians
     cost: Growth | None  # means

@@ -1,7 +1,6 @@
 """From what --baseline names to a baseline, with the suite that runs it if it is live."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +13,7 @@ from evalgate.core.codec import as_text
 from evalgate.core.errors import EvalGateError, Invalid, either
 from evalgate.core.run import Run
 from evalgate.engine.elsewhere import Elsewhere, Opened, Opening
+from evalgate.engine.old_copy import OldCopy
 from evalgate.engine.plan import start_run
 from evalgate.engine.stored_baseline import LAST_SHIP, Old, from_results, from_run, last_ship
 from evalgate.files.workspace import Workspace
@@ -42,7 +42,8 @@ class Baselines(ExitStack):
         if name.startswith(GIT):
             commit = self._commit_of(name.removeprefix(GIT))
             opened = self._at_commit(commit)
-            old = Old(f"{name} ({commit[:12]})", opened.cases, opened.policy, opened.prompt)
+            former = "" if opened.name == suite.target.name else f", target {opened.name}"
+            old = Old(f"{name} ({commit[:12]}{former})", opened.cases, opened.policy, opened.prompt)
         elif name in suite.file.targets:
             self._other_target(name)
             assert self.live
@@ -60,8 +61,10 @@ class Baselines(ExitStack):
         )
         if suite.filter:
             changes = replace(changes, removed=(), vanished=())
-        if name.startswith(GIT) and opened.unread:
-            changes = Changes(rules=(f"the old suite's cases could not be read: {opened.unread}",))
+        if name.startswith(GIT) and self._copy.is_new and not self._copy.moved_from:
+            changes = Changes(rules=("the suite file is new",))
+        elif name.startswith(GIT) and (unread := self._copy.moved_from or opened.unread):
+            changes = Changes(unread=unread)
         if self.live:
             self.linked = start_run(
                 self._store,
@@ -149,25 +152,16 @@ class Baselines(ExitStack):
             raise EvalGateError(f"Cannot use the baseline {GIT}{ref}: {error}") from None
 
     def _at_commit(self, commit: str) -> Opened:
-        suite, root = self._suite, self._suite.workspace.root
-        top = git.top_of(root)
-        copy = Path(self.enter_context(TemporaryDirectory(prefix="evalgate-baseline-"))).resolve() / top.name
-        git.export(commit, top, copy)
-        path = copy / suite.file.path.relative_to(top)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for name in (suite.file.path.name, ".env"):  # a suite that is new runs the old code
-            if (root / name).is_file() and not (path.parent / name).exists():
-                shutil.copyfile(root / name, path.parent / name)
-        elsewhere, here = Elsewhere(), _moved(Path.cwd(), top, copy)
-        opening = Opening(str(path), suite.target.name, str(copy), str(top), self._concurrency)
+        suite, scratch = self._suite, Path(self.enter_context(TemporaryDirectory(prefix="evalgate-baseline-")))
+        self._copy = copy = OldCopy(commit, suite.file.path, scratch.resolve())
+        path, elsewhere = copy.suite, Elsewhere()
+        opening = Opening(str(path), suite.target.name, str(copy.top), str(copy.repository), self._concurrency)
         self.callback(elsewhere.stop)
         try:
-            opened = elsewhere.start(
-                opening, here if here.is_relative_to(copy) and here.is_dir() else path.parent, _environment(top, copy)
-            )
+            opened = elsewhere.start(opening, copy.folder, copy.variables(suite.workspace.environment.inherited))
         except EvalGateError as error:
             raise EvalGateError(
-                f"Cannot use the baseline at commit {commit[:12]}. {error}".replace(f"{copy}{os.sep}", "")
+                f"Cannot use the baseline at commit {commit[:12]}. {error}".replace(f"{copy.top}{os.sep}", "")
             ) from None
         if opened.is_local:
             old = self.enter_context(Workspace(path.parent))
@@ -182,16 +176,3 @@ class Baselines(ExitStack):
             elsewhere.withheld = sorted(self.live.withheld)
         self.live.workspace.environment.masker.learn(opened.secrets)
         return opened
-
-
-def _moved(path: Path, top: Path, copy: Path) -> Path:
-    path = path.resolve()
-    return copy / path.relative_to(top) if path.is_relative_to(top) else path
-
-
-def _environment(top: Path, copy: Path) -> dict[str, str]:
-    """With the repository's folders on PYTHONPATH swapped for the copy's."""
-    ours = Path(__file__).resolve().parents[2]
-    folders = [Path(folder).resolve() for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
-    moved = [folder if folder == ours else _moved(folder, top, copy) for folder in folders]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, moved))}

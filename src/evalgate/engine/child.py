@@ -40,12 +40,10 @@ class Child:
         with Workspace(path.parent) as workspace:
             try:
                 file = SuiteFile(path, workspace.environment)
-                loaded = load_target(
-                    file, workspace, self._opening.target if self._opening.target in file.targets else None
-                )
+                loaded = load_target(file, workspace, _former_name(file, self._opening.target))
                 file.mistakes.raise_any()
                 assert loaded
-                self._isolation.require(loaded)
+                self._isolation.require(loaded, workspace.environment)
             except EvalGateError as error:
                 self._say(Opened(workspace.environment.masker.mask(str(error))))
                 return
@@ -82,6 +80,15 @@ class Child:
                 task.add_done_callback(tasks.discard)
         finally:
             await target.close()
+
+
+def _former_name(file: SuiteFile, name: str) -> str | None:
+    """A suite's only target is the same one under any name."""
+    if name not in file.targets and len(file.targets) > 1:
+        raise EvalGateError(
+            f'It has no target "{name}", only {", ".join(file.targets)}. Rename in a change of its own.'
+        )
+    return name if name in file.targets else None
 
 
 def _described(file: SuiteFile, workspace: Workspace, loaded: LoadedTarget) -> Opened:

@@ -11,6 +11,7 @@ from evalgate.core.codec import encode
 from evalgate.core.errors import EvalGateError
 from evalgate.core.response import Usage
 from evalgate.core.summary import Calls
+from evalgate.gate.regression import call_budget
 from evalgate.suite.load import Suite
 
 CHARACTERS = 4  # in a token
@@ -23,9 +24,10 @@ class Estimate(Struct, frozen=True):
     calls: Calls
     cost: float | None  # US dollars, of the calls that have a price; None if none has
     unpriced: tuple[str, ...]
+    most_further_samples: int  # that a baseline may add, its own first round included
 
 
-def estimate(suite: Suite) -> Estimate:
+def estimate(suite: Suite, baseline: str | None = None) -> Estimate:
     """It counts no retry, tool step or second draw, and no saving by the cache or a blocked case."""
     target, checklist = suite.target.target, Checklist(suite.check_specs, suite.workspace)
     calls: Counter[str] = Counter()  # by judge, and "" for the target
@@ -51,6 +53,7 @@ def estimate(suite: Suite) -> Estimate:
         pricing = suite.judges.bench.judge(name).client.pricing if name and suite.judges else target.pricing()
         each = pricing and pricing(Usage(tokens[name] // count, REPLY))  # of one call, since a price may have tiers
         costs[name or "the target"] = None if each is None else each * count
+    is_live = baseline in suite.file.targets or (baseline or "").startswith("git:")
     known = [cost for cost in costs.values() if cost is not None]
     unpriced = tuple(name for name, cost in costs.items() if cost is None)
     return Estimate(
@@ -58,6 +61,7 @@ def estimate(suite: Suite) -> Estimate:
         Calls(calls[""], calls.total() - calls[""]),
         round(sum(known), 6) if known or not costs else None,
         unpriced,
+        call_budget(suite.policy, suite.cases) + suite.results * is_live if baseline else 0,
     )
 
 

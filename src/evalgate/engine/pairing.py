@@ -1,11 +1,12 @@
 """Reading a run and its baseline back from the store, case beside case."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean, median
 
 import msgspec
 
-from evalgate.core.baseline import Comparison, Finding, Growth, OldCase
+from evalgate.core.baseline import Comparison, Finding, Growth, OldCase, Seen
+from evalgate.core.codec import digest, encode
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Batch, Planned, Run
 from evalgate.core.text import shorten
@@ -24,7 +25,18 @@ def outcome_of(result: Result | None) -> Outcome:
     return None if result is None or result.status == "error" else result.status == "passed"
 
 
-def as_old(run: Run, item: CaseResults, rules: str) -> OldCase:
+def _independent(results: Iterable[Result], judged: set[str]) -> Iterator[Outcome]:
+    """The same answer with the judge's same cached reply is no further evidence."""
+    for result in results:
+        notes = sorted((note.check, note.draw, note.reply) for note in result.judgements)
+        key = digest(encode([result.id, result.response.output, notes])) if notes and result.response else ""
+        yield None if key in judged else outcome_of(result)
+        if key and not result.erred:
+            judged.add(key)
+
+
+def as_old(run: Run, item: CaseResults, rules: str, judged: set[str] | None = None) -> OldCase:
+    """`judged` carries what was seen from one run of a pool to the next."""
     results = item.results
     responses = [result.response for result in results if result.response]
     telling = next((result for result in results if result.status == item.status), results[0]).response
@@ -33,12 +45,26 @@ def as_old(run: Run, item: CaseResults, rules: str) -> OldCase:
         case_version(item.case, rules),
         any(check.on_fail == "block" for result in results for check in result.checks),
         run.waives(item.case),
-        list(map(outcome_of, results)),
+        list(_independent(results, set() if judged is None else judged)),
         item.status != "failed" and any(result.status == "passed" for result in results),
         shorten(telling.output, KEPT_ANSWER) if telling else "",
         _mean([response.latency_ms for response in responses]),
         _mean([response.cost for response in responses]),
+        next((_error_of(result) for result in results if result.erred), ""),
     )
+
+
+def _error_of(result: Result) -> str:
+    causes = (f"{check.name}: {check.reason}" for check in result.checks if check.status == "error")
+    return _in_short(next(causes, result.reason))
+
+
+def _in_short(text: str) -> str:
+    return shorten(" ".join(text.split()), 200)
+
+
+def _seen(words: dict[str, str]) -> Seen | None:
+    return Seen(tuple(words), next(iter(words.values()))) if words else None
 
 
 def _mean(amounts: list[float | None]) -> float | None:
@@ -66,9 +92,12 @@ class Pairing:
         self.next_sample: dict[int, int] = {}
         self.batches = self.rounds = self._missing = 0
         self._unpaired_failures: list[str] = []
-        self._sighted: dict[str, None] = {}
+        self._sighted: dict[str, str] = {}  # like the next two, the words for each case's first
+        self._erred: dict[str, str] = {}
+        self._erred_before: dict[str, str] = {}
         self._amounts: list[tuple[float | None, ...]] = []
-        self._falls_short = self._is_blocked = False
+        self._falls_short = False
+        self._is_barred = bool(run.filter or run.baseline.changes.vanished or run.baseline.changes.unread)
         self._pair_first_round()
         for batch in store.batches(run):
             self.add(batch)
@@ -84,7 +113,9 @@ class Pairing:
                 continue
             old, new = before.get(item.case.id), as_old(run, item, rules)
             self._falls_short |= item.status == "failed"
-            self._is_blocked |= item.blocks
+            self._is_barred |= item.blocks or bool(new.error)
+            if old and set(old.outcomes) == {None}:
+                self._erred_before[new.id] = old.error or "it is not recorded."
             scores += [] if item.score is None else [item.score]
             if old and old.version == new.version and set(old.outcomes) != {None}:
                 self.cases[position] = Paired(position, new.id, old.outcomes, new.outcomes, old.passed)
@@ -114,19 +145,26 @@ class Pairing:
                 old, new = olds.get((entry.position, sample)), news.get((entry.position, sample))
                 if new is None or (is_live and old is None):
                     self._note_gap(f'A result of case "{entry.id}", sample {sample}, is missing or was edited.')
-                if new and any(check.blocks for check in new.checks):
-                    self._sighted[entry.id] = None
+                if new:
+                    self._note_further(entry.id, new)
                 if case and batch.look:
                     case.looks.append((batch.look, outcome_of(old), outcome_of(new)))
                 elif case:
                     case.fresh.append((outcome_of(old), outcome_of(new)))
+
+    def _note_further(self, case_id: str, result: Result) -> None:
+        if result.erred:
+            self._erred.setdefault(case_id, _error_of(result))
+        if check := next((check for check in result.checks if check.blocks), None):
+            answer = _in_short(result.response.output) if result.response else ""
+            self._sighted.setdefault(case_id, f'{check.name}: {_in_short(check.reason)} The answer: "{answer}"')
 
     def decision(self) -> Decision:
         return Decision(list(self.cases.values()), self._baseline.draws, self._run.policy)
 
     @property
     def could_ship_by_it(self) -> bool:
-        no_other_bar = not (self._is_blocked or self._sighted or self._unpaired_failures)
+        no_other_bar = not (self._is_barred or self._sighted or self._erred or self._unpaired_failures)
         return self._run.policy.mode == "no_regression" and self._falls_short and no_other_bar
 
     def comparison(self) -> Comparison:
@@ -157,7 +195,9 @@ class Pairing:
             looks=decision.looks,
             pairs=decision.tally.pairs,
             samples_to_settle=decision.samples_to_settle() if is_open else None,
-            sighted=tuple(self._sighted),
+            sighted=_seen(self._sighted),
+            erred=_seen(self._erred),
+            erred_before=_seen(self._erred_before),
             missing=self._missing,
             latency_ms=self._growth(0, median),
             cost=self._growth(2, fmean),

@@ -46,29 +46,36 @@ def last_ship(store: Store, suite: str, target: str) -> Run:
 
 def from_run(store: Store, run: Run) -> Old:
     """With the samples of earlier runs of the same version."""
-    cases = {case.id: case for case in _cases_of(store, run)}
+    judged: set[str] = set()
+    cases = {case.id: case for case in _cases_of(store, run, judged)}
     recent = (stored.run for stored in store.runs(10 * POOLED, run.suite) if isinstance(stored, StoredRun))
     pooled = [other for other in recent if other.created_at < run.created_at and _same_version(run, other)][
         : POOLED - 1
     ]
     for other in pooled:
-        for case in _cases_of(store, other):
+        for case in _cases_of(store, other, judged):
             if case.id in cases and cases[case.id].version == case.version:
                 cases[case.id].outcomes += [outcome for outcome in case.outcomes if outcome is not None]
+    # The run may have been chosen for its luck, so the first pairs come from the whole pool.
+    for number, case in enumerate(cases.values() if pooled else ()):
+        start = number * run.samples % len(case.outcomes)
+        case.outcomes = case.outcomes[start:] + case.outcomes[:start]
     label = f"run {run.id}" + (f" and {len(pooled)} before it" if pooled else "")
     return Old(label, list(cases.values()), run.policy, store.prompt(run), run.simulated)
 
 
-def _cases_of(store: Store, run: Run) -> list[OldCase]:
+def _cases_of(store: Store, run: Run, judged: set[str]) -> list[OldCase]:
     rules = rules_version(run.checks, run.judges)
-    return [as_old(run, item, rules) for item in read_cases(store, run)]
+    return [as_old(run, item, rules, judged) for item in read_cases(store, run)]
 
 
 def _same_version(run: Run, other: Run) -> bool:
-    """A replay adds no sample. Only a clean commit says anything of what stood behind a URL."""
+    """A replay adds no sample. Only a clean commit says what an application read, or what stood behind a URL."""
     if run.target.kind in ("recorded", "simulator", "repository") or run.policy.thresholds != other.policy.thresholds:
         return False
-    if run.target.kind == "http" and (run.commit is None or run.commit.dirty):
+    if run.target.kind == "http" and run.commit is None:
+        return False
+    if run.target.kind != "model" and any(each.commit and each.commit.dirty for each in (run, other)):
         return False
     same_commit = (run.commit and run.commit.sha) == (other.commit and other.commit.sha) or run.target.kind == "model"
     return same_commit and all(run.fingerprints.get(part) == other.fingerprints.get(part) for part in _VERSION)

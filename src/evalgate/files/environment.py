@@ -23,7 +23,8 @@ class Environment:
 
     def __init__(self, root: Path) -> None:
         self.from_file = _read_dotenv(root / ".env")
-        self.values = self.from_file | {name: value for name, value in os.environ.items() if name not in _LENT}
+        self.inherited = {name: value for name, value in os.environ.items() if name not in _LENT}
+        self.values = self.from_file | self.inherited
         self.masker = Masker()
         self._secrets: set[str] = set()  # names
         self._set_aside: dict[str, str] = {}

@@ -46,12 +46,16 @@ class Round(NamedTuple):
     samples: dict[int, int]  # by position
 
 
+def call_budget(policy: Policy, cases: int) -> int:
+    return max(400, 8 * cases) if policy.call_budget is None else policy.call_budget
+
+
 class Decision:
     def __init__(self, cases: Sequence[Paired], draws: Draws, policy: Policy) -> None:
         self._cases, self._draws, self._policy = cases, draws, policy
         self._per_pair = 2 if draws == "both" else 1
         self.spent = self._per_pair * sum(len(case.fresh) + len(case.looks) for case in cases)
-        budget = max(400, 8 * len(cases)) if policy.call_budget is None else policy.call_budget
+        budget = call_budget(policy, len(cases))
         self._left = 0 if draws == "neither" else (budget - self.spent) // self._per_pair  # pairs
         self._fresh_possible = draws != "neither" and budget > 0
         self._one_look = not self._fresh_possible or not (

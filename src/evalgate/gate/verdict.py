@@ -81,7 +81,8 @@ class Gate:
         """The verdict, with every reason that applies, gravest first."""
         blocks, doubts, shortfalls = self._blocks(), self._doubts(stopped), self._shortfalls()
         comparison, policy = self._comparison, self._run.policy
-        if comparison and shortfalls and policy.mode == "no_regression" and not blocks:
+        is_compared = policy.mode == "no_regression" and not blocks
+        if comparison and is_compared and (shortfalls or baseline_rules.leaves_a_failure_open(comparison)):
             obstacles = list(baseline_rules.obstacles(comparison, policy))
             if not obstacles and not doubts and comparison.change:
                 no_worse = (

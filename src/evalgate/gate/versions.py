@@ -27,6 +27,7 @@ def changes_since(
     before, ids = {case.id: case for case in old}, {case.id for case in new}
     kept = [(before[case.id], case) for case in new if case.id in before]
     removed = [case for case in old if case.id not in ids]
+    disarmed = [was for was, case in kept if was.version != case.version and not case.can_block]
     rules = list(_policy_changes(asdict(old_policy), asdict(policy), "policy")) if old_policy else []
     if any(was.version[12:] != case.version[12:] for was, case in kept):
         rules.append("the suite-wide checks or the judges changed")
@@ -34,7 +35,7 @@ def changes_since(
         added=tuple(case.id for case in new if case.id not in before),
         changed=tuple(case.id for was, case in kept if was.version[:12] != case.version[:12]),
         removed=tuple(case.id for case in removed),
-        vanished=tuple(case.id for case in removed if case.can_block and case.id not in archived),
+        vanished=tuple(case.id for case in (*removed, *disarmed) if case.can_block and case.id not in archived),
         waived=tuple(case.id for case in new if case.waived and not (case.id in before and before[case.id].waived)),
         rules=tuple(rules),
     )

@@ -40,6 +40,8 @@ def suite_changes(comparison: Comparison) -> Iterator[str]:
 
 
 def findings(comparison: Comparison) -> Iterator[str]:
+    if erred := comparison.erred_before:
+        yield f"The baseline erred in {Group(erred.ids)}. The first error: {erred.first}"
     if not comparison.change:
         yield "No case could be compared."
         return
