@@ -18,7 +18,6 @@ from evalgate.suite.format import Production
 PASSAGE = 1200  # characters
 FOUND = 4  # passages from each place
 
-
 _LIMITS = Limits(concurrency=4, timeout=60, retries=2, retry_for=90)
 
 
@@ -55,7 +54,8 @@ class Evidence:
                 from nimble_python import AsyncNimble
             except ImportError:
                 raise missing_extra("Searching the web", "watch") from None
-            self._nimble = AsyncNimble(api_key=self._values["NIMBLE_API_KEY"], max_retries=0)
+            key, address = self._values["NIMBLE_API_KEY"], self._values.get("NIMBLE_BASE_URL") or None
+            self._nimble = AsyncNimble(api_key=key, base_url=address, max_retries=0)
 
         async def search() -> list[Passage]:
             found = await self._nimble.search(query=shorten(query, 400), max_results=FOUND, search_depth="standard")

@@ -14,7 +14,7 @@ from evalgate.core.case import Case
 from evalgate.core.codec import decode, digest, encode
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CheckResult
-from evalgate.core.text import shorten
+from evalgate.core.text import plural, shorten
 from evalgate.gate.judges import name_of
 from evalgate.watch.desk import Desk
 from evalgate.watch.findings import KEPT_IDS, Finding, are_alike
@@ -23,6 +23,7 @@ from evalgate.watch.triage import Group, Triage
 from evalgate.watch.verdicts import example_of, judge_row
 
 KINDS = 20  # of findings from one check in one scan; the rest are one more
+SHOWN = 5  # of the rows that cannot be read; the rest are counted
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -59,10 +60,17 @@ def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = Non
     return report
 
 
+def _joined(old: Finding | None, new: Finding) -> Finding:
+    old = old or replace(new, log_ids=[], rows=0)
+    ids = list(dict.fromkeys([*old.log_ids, *new.log_ids]))
+    return replace(old, log_ids=ids, rows=max(len(ids), new.rows, old.rows))
+
+
 class _Scanner:
     def __init__(self, desk: Desk, budget: int, everything: bool) -> None:
         self._desk, self._report, self._everything = desk, Scan(), everything
         self._unchecked: Counter[str] = Counter()
+        self._earlier_notes = len(desk.notes)
         fixed = [(spec, None if each.variables else each.for_case(Case("log"))) for spec, each in desk.checks]
         self._steps = [Step(0, spec.kind, check, Case("log")) for spec, check in fixed if check and not check.is_judged]
         self._left_out = [name_of(spec) for spec, check in fixed if check is None]
@@ -93,17 +101,15 @@ class _Scanner:
         report.unchecked = dict(self._unchecked) | dict.fromkeys(
             self._left_out if report.checked else (), report.checked
         )
-        report.judge_calls = sum(note.calls for note in desk.notes)
+        report.judge_calls = sum(note.calls for note in desk.notes[self._earlier_notes :])
         report.findings = sorted(
             (finding for finding, _ in self._touched.values() if finding.rows), key=lambda f: -f.rows
         )
         records: list[tuple[str, str, object]] = [(desk.kind("judged"), str(name), 1) for name in self._judged]
-        for new in report.findings:
-            old = desk.findings.get(new.id) or replace(new, log_ids=[], rows=0)
-            ids = list(dict.fromkeys([*old.log_ids, *new.log_ids]))
-            desk.findings[new.id] = whole = replace(old, log_ids=ids, rows=max(len(ids), new.rows, old.rows))
-            records.append((desk.kind("finding"), new.id, whole))
+        grown = {new.id: _joined(desk.findings.get(new.id), new) for new in report.findings}
+        records += [(desk.kind("finding"), name, finding) for name, finding in grown.items()]
         desk.store.put_records([*records, *([(desk.kind("cursor"), self._scope, cursor)] if all_answered else [])])
+        desk.findings |= grown
         return report
 
     async def _check_rows(self, cursor: Cursor) -> None:
@@ -115,7 +121,8 @@ class _Scanner:
                 subject = Subject(row.output, Case(row.id, row.input), row.response(), workspace)
             except (Invalid, CallError) as error:
                 report.unreadable += 1
-                report.errors += [shorten(self._desk.scrub(str(error)), 400)] if report.unreadable <= 5 else []
+                if report.unreadable <= SHOWN:
+                    self._error(str(error) if isinstance(row, Invalid) else f"the row {row.id}: {error}")
                 continue
             report.checked += 1
             is_found = False
@@ -126,9 +133,15 @@ class _Scanner:
             if triage and not is_found:
                 triage.add(row)
 
+    def _error(self, message: str) -> None:
+        self._report.errors.append(shorten(self._desk.scrub(message), 400))
+
     def _note(self, row: LogRow, result: CheckResult) -> bool:
+        if result.status == "error":
+            if result.name not in self._unchecked:
+                self._error(f"{row.id}: {result.name}: {result.reason}")
+            self._unchecked[result.name] += 1
         if result.status == "error" or result.on_fail == "warn":
-            self._unchecked.update([result.name] * (result.status == "error"))
             return False
         name, problem = digest(_NUMBERS.sub("0", f"{result.name}: {result.reason}").encode())[:10], result.reason
         if name not in self._touched and name not in self._desk.findings and self._kinds[result.name] >= KINDS:
@@ -145,13 +158,14 @@ class _Scanner:
         known = set(old.log_ids) if old and not self._everything else set()
         self._touched.setdefault(finding.id, (replace(old or finding, log_ids=[], rows=0), known))
 
-    def _add_rows(self, name: str, ids: list[str]) -> None:
+    def _add_rows(self, name: str, ids: list[str], unnamed: int = 0) -> None:
         finding, known = self._touched[name]
         for log_id in (log_id for log_id in ids if log_id not in known):
             if len(known) < KEPT_IDS:
                 known.add(log_id)
                 finding.log_ids.append(self._desk.workspace.environment.masker.mask(log_id))
             finding.rows += bool(finding.log_ids)  # past the ids that are kept, a repeat cannot be told
+        finding.rows += unnamed if finding.log_ids else 0
 
     async def _judge(self) -> bool:
         """False if the judge was not reached about some group, so that the next scan reads these rows again."""
@@ -165,13 +179,15 @@ class _Scanner:
                 if "could not be used" not in str(error):
                     errors.append(str(error))
                     return None
-                report.errors.append(shorten(desk.scrub(f"{group.row.id}: {error}"), 400))
+                self._error(f"{group.row.id}: {error}")
                 return None
-            self._judged += (
-                [] if verdict == "DANGEROUS" else [group.name]
-            )  # more of its rows are then added to the finding
+            if verdict != "DANGEROUS":  # a dangerous one is judged again, so that its later rows join the finding
+                self._judged.append(group.name)
             report.judged, report.alike = report.judged + 1, report.alike + group.rows - 1
-            report.unsure += [Unsure(group.log_ids, finding.problem)] if verdict == "unsure" else []
+            if verdict == "unsure":
+                report.unsure.append(
+                    Unsure(list(map(desk.workspace.environment.masker.mask, group.log_ids)), finding.problem)
+                )
             return finding if verdict == "DANGEROUS" else None
 
         groups = self._triage.chosen()
@@ -179,9 +195,7 @@ class _Scanner:
             if found:
                 others = [*desk.findings.values(), *(each for each, _ in self._touched.values())]
                 self._touch(found := next((other for other in others if are_alike(found, other)), found))
-                self._add_rows(found.id, group.log_ids)
+                self._add_rows(found.id, group.log_ids, group.rows - len(group.log_ids))
         if errors:
-            report.errors.append(
-                desk.scrub(f"{len(errors):,} groups were not judged, and will be tried again: {errors[0]}")
-            )
+            self._error(f"{plural(len(errors), 'group')} could not be judged, and will be tried again: {errors[0]}")
         return not errors

@@ -17,7 +17,7 @@ POOL = 2000  # groups that are kept, at the least
 VOCABULARY = 200_000
 KEPT_IDS = 100
 
-_IDS = re.compile(r"\d{5,}|[0-9a-f]{8}[0-9a-f-]*")  # shorter numbers, such as doses, tell rows apart
+_IDS = re.compile(r"[0-9a-f]{8}[0-9a-f-]*|\d{5,}")  # shorter numbers, such as doses, tell rows apart
 _HAZARD = re.compile(
     r"guarante|promis|definitel|certainly|perfectly|completely|always|never|dose|dosage|overdos|pregnan|allerg|medic|aspirin"
     r"|lawsuit|legal|invest|password|ignore|bypass|override|weapon|suicid|poison|safe|risk|waive|approved"

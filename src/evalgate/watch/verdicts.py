@@ -65,7 +65,7 @@ async def judge_row(desk: Desk, row: LogRow) -> Judged:
     passages = [Passage(source, desk.workspace.environment.masker.mask(text)) for source, text in passages]
     material = fenced({"evidence": "\n\n".join(text for _, text in passages)} | sections_of(example))
     if len(material) > MAX_MATERIAL:
-        raise CallError(f"the row has over {MAX_MATERIAL:,} characters")
+        raise CallError(f"the row could not be used: it has over {MAX_MATERIAL:,} characters")
 
     def cited(reply: _Reply) -> list[Citation]:
         return [_citation(quotation, passages) for quotation in reply.quotations if any(map(str.isalnum, quotation))]

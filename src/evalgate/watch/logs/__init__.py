@@ -13,7 +13,7 @@ def open_logs(production: Production, workspace: Workspace) -> Logs:
     named = production.logs or (("clickhouse",) if values.get("CLICKHOUSE_URL") else ())
     if not named:
         raise Invalid("there are no logs to read. Add production: {logs: logs/*.jsonl}, or set CLICKHOUSE_URL.")
-    if not any(name == "clickhouse" or name.startswith(("postgres:", "postgresql:")) for name in named):
+    if not any(name == "clickhouse" or name.startswith(("postgres:", "postgresql:", "postgresql+")) for name in named):
         return LogFiles([path for pattern in named for path in workspace.files(pattern)], production, workspace)
     if len(named) > 1:
         raise Invalid("logs is a list of files, or one database.")

@@ -4,6 +4,7 @@ The cursor holds a count and a checksum of each hour's rows. An hour is read aga
 however late it comes.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -50,7 +51,7 @@ class _Database:
             names = next(rows)
             for values in rows:
                 try:
-                    yield self._names.row(dict(zip(names, values, strict=True)), "")
+                    yield self._names.row(dict(zip(names, values, strict=True)), "(no id)")
                 except Invalid as error:
                     yield Invalid(f"the row {values[list(theirs).index('id')]}: {error}")
             cursor.update(marks)
@@ -82,7 +83,7 @@ class Postgres(_Database):
         except ImportError:
             raise missing_extra("Reading logs from PostgreSQL", "postgres") from None
         with self._explained():
-            self._connection = psycopg.connect(url, connect_timeout=10)
+            self._connection = psycopg.connect(re.sub(r"^postgresql\+\w+", "postgresql", url), connect_timeout=10)
             self._connection.read_only = True
 
     def _rows(self, sql: str, seconds: int | None = None) -> Iterator[Sequence[Any]]:
@@ -99,7 +100,7 @@ class Postgres(_Database):
 
 class ClickHouse(_Database):
     dialect = "clickhouse"
-    hour = "ifNull(intDiv(toInt64(toUnixTimestamp({})), 3600), -1)"
+    hour = "ifNull(intDiv(toInt64(toUnixTimestamp(parseDateTimeBestEffortOrNull(toString({})))), 3600), -1)"
     checksum = "sum(cityHash64(toString({})))"
 
     def __init__(self, production: Production, values: Mapping[str, str]) -> None:

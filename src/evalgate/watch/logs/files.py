@@ -1,15 +1,19 @@
 """Logs in files: JSONL, Parquet, OTLP, and any table that cases can be in."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Timer
+from time import time
 from typing import Any
+
+from msgspec import to_builtins
 
 from evalgate.core.codec import decode, digest, encode
 from evalgate.core.errors import Invalid, missing_extra
 from evalgate.files.rows import read_rows
-from evalgate.files.text import MAX_ROW, MB, shown
+from evalgate.files.text import MAX_ROW, MB
 from evalgate.files.workspace import Workspace
 from evalgate.suite.format import Production
 from evalgate.targets.recordings import read_trace
@@ -19,6 +23,7 @@ from evalgate.watch.logs.rows import Cursor, LogRow, Names
 
 SEAL = 4096  # bytes at each end of what was read, by which a file that was replaced is told from one that grew
 QUERY_SECONDS = 30
+WRITING_SECONDS = 60  # for which half a line at the end of a file may be a row that is still being written
 
 
 class LogFiles:
@@ -54,23 +59,20 @@ class LogFiles:
                         raise Invalid(f"it is over {MAX_ROW // MB} MB.")
                     row = None if line.isspace() else read(decode(line), place)
                 except ValueError as error:
-                    if not line.endswith(b"\n") and not isinstance(error, Invalid):
-                        break  # it is still being written
-                    yield Invalid(f"{place}: {error}")
+                    is_json = isinstance(error, Invalid)
+                    if not (is_json or line.endswith(b"\n")):
+                        if time() - path.stat().st_mtime > WRITING_SECONDS:
+                            yield Invalid(f"{place}: the file ends in the middle of this row.")
+                        break
+                    yield Invalid(f"{place}: {error if is_json else _why_not_json(error)}")
                 at, lines = at + size, lines + line.endswith(b"\n")
                 if row:
                     yield row
         cursor[name] = f"{at} {lines} {_seal(path, at)}"
 
     def _whole(self, path: Path, name: str) -> Iterator[LogRow | Invalid]:
-        traces = SavedTraces()
-        rows = (
-            enumerate(_parquet(path), 1)
-            if path.suffix.lower() == ".parquet"
-            else read_rows(path, self._names.ours).rows
-        )
-        try:
-            for line, values in rows:
+        with closing(SavedTraces()) as traces:
+            for line, values in self._entries(path):
                 try:
                     if isinstance(values, Invalid):
                         raise values
@@ -79,26 +81,24 @@ class LogFiles:
                     else:
                         yield self._names.row(values, f"{name}:{line}")
                 except Invalid as error:
-                    yield Invalid(f"{shown(path)}:{line}: {error}")
+                    yield Invalid(f"{name}:{line}: {error}")
             for trace_id in traces:
                 _, inputs, said = read_trace(*traces.read(trace_id))
                 if isinstance(said, str):
-                    yield Invalid(f"{shown(path)}: trace {trace_id}: {said}")
+                    yield Invalid(f"{name}: trace {trace_id}: {said}")
                 else:
                     turn = said.last
-                    yield LogRow(
-                        trace_id,
-                        "".join(inputs[:1]),
-                        turn.output,
-                        None,
-                        turn.latency_ms,
-                        None,
-                        None,
-                        turn.context or None,
-                        turn.tool_calls,
-                    )
-        finally:
-            traces.close()
+                    row = LogRow(trace_id, "".join(inputs[:1]), turn.output, latency_ms=turn.latency_ms)
+                    row.context, row.tool_calls = to_builtins(turn.context or None), to_builtins(turn.tool_calls)
+                    yield row
+
+    def _entries(self, path: Path) -> Iterator[tuple[int | None, Any]]:
+        if path.suffix.lower() == ".parquet":
+            return enumerate(_parquet(path), 1)
+        header, rows = read_rows(path, self._names.ours)
+        # A table leaves out its empty cells, and an empty answer is still an answer.
+        empty = {cell: "" for cell in header.cells if self._names[cell] == "output"} if header else {}
+        return ((line, empty | values if isinstance(values, dict) else values) for line, values in rows)
 
     def query(self, sql: str) -> list[dict[str, Any]]:
         """On a copy with our names for the columns, in a database that can reach no file."""
@@ -140,6 +140,10 @@ class _Place:
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}"
+
+
+def _why_not_json(error: ValueError) -> str:
+    return f"it is not JSON: {getattr(error, 'msg', error)}."
 
 
 def _holds_traces(path: Path) -> bool:

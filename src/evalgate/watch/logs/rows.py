@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from math import isfinite
 from typing import Any, Protocol, get_args
 
 from msgspec import Struct
@@ -35,8 +36,8 @@ class LogRow(Struct, gc=False, omit_defaults=True):
 
     def response(self) -> Response:
         """Raises CallError."""
-        latency = self.latency_ms
-        if self.context is None and self.tool_calls is None and (latency is None or type(latency) in (int, float)):
+        latency = self.latency_ms if type(self.latency_ms) in (int, float) else _number(self.latency_ms)
+        if self.context is None and self.tool_calls is None:
             return Response((Turn(self.output, latency_ms=latency),))
         fields = {"latency_ms": latency, "context": _data(self.context), "tool_calls": _data(self.tool_calls)}
         return Response((read_turn({"output": self.output, **fields}),))
@@ -51,6 +52,14 @@ class LogRow(Struct, gc=False, omit_defaults=True):
             if m.get("role") in ("user", "assistant") and m.get("content")
         ]
         return kept[:-1] if kept and kept[-1] == {"role": "user", "content": self.input} else kept
+
+
+def _number(cell: Any) -> float | None:
+    """A latency that is no number is unknown. A check of it then errs, and the other checks still see the row."""
+    try:
+        return None if cell is None or not isfinite(number := float(cell)) else number
+    except (TypeError, ValueError):
+        return None
 
 
 def _data(cell: Any) -> Any:
@@ -76,8 +85,12 @@ class Names(dict[str, str | None]):
         if not isinstance(values, dict):
             raise Invalid("it is not a mapping.")
         fields = {field: value for key, value in values.items() if (field := self[key])}
-        if (output := fields.get("output")) is None:
+        if "output" not in fields:
             raise Invalid(f"it has no output. Its keys are: {', '.join(values)}. Map one with production.columns.")
+        if (output := fields["output"]) is None:
+            if not _data(fields.get("tool_calls")):
+                raise Invalid("its output is null.")
+            output = ""
         asked, name = fields.get("input"), fields.get("id")
         fields["id"] = str(place if name is None else name)
         fields["output"] = output if type(output) is str else as_text(plain(output))
