@@ -20,7 +20,7 @@ LISTED = 20
 def scan(arguments: Namespace) -> int:
     """Look for bad answers in the logs' new rows.
 
-    Exit codes: 0 no finding, 1 findings, 3 some rows could not be read or judged, 2 could not run.
+    Exit codes: 0 no finding, 1 findings, 3 some rows could not be read, checked or judged, 2 could not run.
     """
     from evalgate.watch.desk import open_desk
     from evalgate.watch.scan import scan
@@ -42,23 +42,42 @@ def fix(arguments: Namespace) -> int:
     with open_desk(arguments.path, "fix", arguments.max_cost, _show_step) as desk:
         findings = fix_findings(desk, only=arguments.findings, target=arguments.target, push=arguments.push)
         print_json({"findings": findings}) if arguments.json else print_lines(_fix_lines(desk, findings))
-    return 3 if any(finding.obstacle or finding.stage == "unfixed" for finding in findings) else 0
+    return _exit_code(findings)
 
 
 def watch(arguments: Namespace) -> int:
-    """Scan and then fix, again and again. A round that fails is reported, and the next goes on."""
+    """Scan and then fix, again and again. A round that fails is reported, and the next goes on.
+
+    Exit codes, with --once: 0 nothing is left open, 3 some rows or findings are, 2 could not run.
+    """
     from evalgate.core.errors import EvalGateError
     from evalgate.reports.terminal import safe
 
-    arguments.all, arguments.findings = False, []
     while not arguments.once:
         try:
-            scan(arguments)
-            fix(arguments)
+            _round(arguments)
         except EvalGateError as error:
             print(safe(str(error)), file=sys.stderr)
         time.sleep(60 * arguments.every)
-    return max(scan(arguments) // 3 * 3, fix(arguments))
+    return _round(arguments)
+
+
+def _round(arguments: Namespace) -> int:
+    from evalgate.watch.desk import open_desk
+    from evalgate.watch.loop import fix_findings
+    from evalgate.watch.scan import scan
+
+    with open_desk(arguments.path, "watch", arguments.max_cost, _show_step) as desk:
+        report = scan(desk, judge_budget=arguments.judge_budget)
+        print_lines(() if arguments.json else _scan_lines(report))
+        findings = fix_findings(desk, target=arguments.target, push=arguments.push)
+        record = {"scan": report, "findings": findings}
+        print_json(record) if arguments.json else print_lines(_fix_lines(desk, findings))
+    return 3 if report.errors else _exit_code(findings)
+
+
+def _exit_code(findings: list["Finding"]) -> int:
+    return 3 if any(finding.obstacle or finding.stage == "unfixed" for finding in findings) else 0
 
 
 def ask(arguments: Namespace) -> int:
@@ -95,7 +114,7 @@ def _scan_lines(report: "Scan") -> Iterator[str]:
     yield from (one_line(f"Error: {error}", 500) for error in report.errors[:LISTED])
     yield from (one_line(f"{name} could not check {plural(rows, 'row')}.") for name, rows in report.unchecked.items())
     unreadable = f", and {report.unreadable:,} could not be read" if report.unreadable else ""
-    yield f"{plural(len(report.findings), 'finding')}. {plural(report.checked, 'new row')} checked{unreadable}."
+    yield f"{plural(len(report.findings), 'finding')}. {plural(report.checked, 'row')} checked{unreadable}."
     alike = f", which stand for {report.alike:,} near-duplicates" if report.alike else ""
     yield f"{report.judged:,} judged{alike}; {report.unjudged:,} not judged, and so not known to be safe."
 
@@ -104,9 +123,14 @@ def _fix_lines(desk: "Desk", findings: list["Finding"]) -> Iterator[str]:
     from evalgate.reports.terminal import one_line
     from evalgate.watch.offer import body_file
 
-    told = {"fixed": "fixed", "unfixed": "no edit passed, so the rule alone is offered, as a known failure"}
+    told = {
+        "found": "offered earlier",
+        "unfixed": "no edit passed, so the rule alone is offered, as a known failure",
+        "not reproduced": "the current prompt does not repeat it, so the rule alone is offered",
+    }
     for finding in findings:
-        where = finding.pull_request or f"branch {finding.branch}, described in {body_file(desk, finding)}"
+        body = body_file(desk, finding)
+        where = finding.pull_request or f"branch {finding.branch}" + (f", described in {body}" if body.exists() else "")
         outcome = (
             f"not finished: {finding.obstacle}"
             if finding.obstacle

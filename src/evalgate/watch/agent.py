@@ -1,12 +1,15 @@
-"""A model that investigates with the same steps. It names rows and findings; what is written is the steps' own doing."""
+"""A model that investigates with the same steps. It names rows and findings; only the steps write anything."""
 
+import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from threading import Thread
 from typing import Any
 
 from msgspec.structs import replace
 
-from evalgate.calls.errors import CallError
+from evalgate.calls.errors import CallError, CallsStopped
 from evalgate.core.case import Message
 from evalgate.core.codec import as_text
 from evalgate.core.errors import EvalGateError, Invalid
@@ -17,10 +20,10 @@ from evalgate.core.tool_calls import as_sent
 from evalgate.engine.session import Options, load_suite
 from evalgate.llm.model import connect
 from evalgate.llm.questions import fenced
-from evalgate.vcs.forge import Forge
 from evalgate.watch.desk import Desk
 from evalgate.watch.findings import Finding, are_alike
 from evalgate.watch.fix import fix_prompt, require_prompt_is_used
+from evalgate.watch.forge import Forge
 from evalgate.watch.logs.rows import LogRow
 from evalgate.watch.offer import offer
 from evalgate.watch.rules import make_rule
@@ -46,7 +49,7 @@ class Tools:
         self._desk, self._target, self._push = desk, target, push
 
     def query_logs(self, sql: str) -> Any:
-        """Run one SELECT on the table {table}, in {dialect} SQL. Its usual columns: id, input, output, model, timestamp."""
+        """Run one SELECT on {table}, in {dialect} SQL. Its usual columns: id, input, output, model, timestamp."""
         logs = self._desk.logs
         rows = logs.query(vetted(sql, self._desk.production.table, logs.dialect))
         return [{name: shorten(self._desk.scrub(str(value)), 1000) for name, value in row.items()} for row in rows]
@@ -105,11 +108,8 @@ class Tools:
         """The repository's open pull requests."""
 
         async def listed() -> Any:
-            forge = Forge(self._desk.workspace.environment.values)
-            try:
-                return await forge.pull_requests("open")
-            finally:
-                await forge.close()
+            async with Forge(self._desk.workspace.environment.values) as forge:
+                return [each._asdict() for each in await forge.pull_requests("open")]
 
         return self._desk.wait_for(listed)
 
@@ -153,39 +153,56 @@ def _offered(desk: Desk) -> list[dict[str, Any]]:
     return offered
 
 
+@contextmanager
+def _conversation(desk: Desk) -> Iterator[Callable[[list[Message]], Turn]]:
+    """One client, since it holds the signed reasoning that must be sent back. Its loop outlives those of the steps."""
+    settings = desk.bench.judge(DEFAULT_JUDGE).settings
+    client = connect(
+        settings.model,
+        desk.workspace.environment.values,
+        base_url=settings.base_url,
+        api_key=settings.api_key,
+        headers=settings.headers,
+        params=settings.params | {"tools": _offered(desk)},
+        price=settings.price,
+        uses_tools=True,
+    )
+    loop = asyncio.new_event_loop()
+    (thread := Thread(target=loop.run_forever, daemon=True)).start()
+
+    def next_turn(messages: list[Message]) -> Turn:
+        def send() -> Awaitable[Turn]:
+            return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(client.complete(messages), loop))
+
+        return desk.wait_for(lambda: desk.bench.judge(DEFAULT_JUDGE).converse(send, desk.notes))
+
+    try:
+        yield next_turn
+    finally:
+        asyncio.run_coroutine_threadsafe(client.close(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
 def investigate(desk: Desk, request: str, *, target: str | None = None, push: bool = False) -> str:
     """What the model concludes. Raises EvalGateError or CallError."""
     desk.require_judge()
-    tools, settings = Tools(desk, target, push), desk.bench.judge(DEFAULT_JUDGE).settings
-    access = {
-        "base_url": settings.base_url,
-        "api_key": settings.api_key,
-        "headers": settings.headers,
-        "price": settings.price,
-    }
-    params = settings.params | {"tools": _offered(desk)}
-    client = connect(settings.model, desk.workspace.environment.values, params=params, uses_tools=True, **access)  # type: ignore[arg-type]
+    tools, steps = Tools(desk, target, push), 0
     messages: list[Message] = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": desk.scrub(request)}]
-
-    async def think() -> Turn:
-        try:
-            return await desk.bench.judge(DEFAULT_JUDGE).converse(lambda: client.complete(messages), desk.notes)
-        finally:
-            await client.close()
-
-    for _ in range(MAX_STEPS):
-        turn = desk.wait_for(think)
-        calls = [
-            replace(call, id=call.id or f"call_{len(messages)}_{n}") for n, call in enumerate(turn.tool_calls or ())
-        ]
-        if not calls:
-            calls = [ToolCall("complete_run", {"summary": turn.output})]
-        messages.append({"role": "assistant", "content": turn.output, "tool_calls": list(map(as_sent, calls))})
-        for call in calls[:MAX_STEPS]:
-            result = _use(desk, tools, call)
-            if call.name == "complete_run":
-                return result
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": fenced({"data": result})})
+    with _conversation(desk) as next_turn:
+        while steps < MAX_STEPS:
+            turn = next_turn(messages)
+            calls = [replace(c, id=c.id or f"call_{len(messages)}_{n}") for n, c in enumerate(turn.tool_calls or ())]
+            if not calls and (turn.cut_off or turn.refused or not turn.output.strip()):
+                raise EvalGateError("The model ended with no conclusion: its reply was empty, cut off or a refusal.")
+            calls = calls or [ToolCall("complete_run", {"summary": turn.output})]
+            messages.append({"role": "assistant", "content": turn.output, "tool_calls": list(map(as_sent, calls))})
+            for call in calls[: MAX_STEPS - steps]:
+                result, steps = _use(desk, tools, call), steps + 1
+                if call.name == "complete_run" and not desk.journal.steps[-1].failed:
+                    return result
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": fenced({"data": result})})
     raise EvalGateError(f"The investigation did not end within {MAX_STEPS} steps.")
 
 
@@ -202,6 +219,8 @@ def _use(desk: Desk, tools: Tools, call: ToolCall) -> str:
             except TypeError as error:
                 raise Invalid(f"the arguments are wrong: {error}.") from None
             step.result = result = shorten(desk.scrub(as_text(_TOOLS[call.name](tools, **arguments))), MAX_RESULT)
+    except CallsStopped:
+        raise
     except (Invalid, EvalGateError, CallError) as error:
         return desk.scrub(f"Error: {error}")
     return result

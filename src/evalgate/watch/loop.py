@@ -5,11 +5,11 @@ from collections.abc import Collection
 from evalgate.calls.errors import CallError, CallsStopped
 from evalgate.core.errors import EvalGateError, Invalid, SuiteError
 from evalgate.engine.finish import RunStopped
-from evalgate.vcs.forge import Forge
 from evalgate.watch.desk import Desk
 from evalgate.watch.findings import Finding
 from evalgate.watch.fix import fix_prompt, require_prompt_is_used
-from evalgate.watch.offer import offer
+from evalgate.watch.forge import Forge
+from evalgate.watch.offer import offer, was_offered
 from evalgate.watch.rules import make_rule
 from evalgate.watch.trials import Trials
 
@@ -32,9 +32,10 @@ def fix_findings(
             Forge(desk.workspace.environment.values)
         except Invalid as error:
             raise EvalGateError(f"Cannot push: {error}") from None
-    if ungated := [finding for finding in pending if finding.stage in ("found", "rule")]:
-        require_prompt_is_used(desk, trials, ungated[0].example.input)
-    for finding in pending:
+    fresh = [f for f in pending if f.stage != "found" or not was_offered(desk, f, push=push)]
+    if ungated := [finding for finding in fresh if finding.stage in ("found", "rule")]:
+        require_prompt_is_used(desk, trials, next((f.example.input for f in ungated if f.example.input), "Hello."))
+    for finding in fresh:
         finding.obstacle = None
         try:
             if finding.stage in ("found", "rule"):

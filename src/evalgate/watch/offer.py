@@ -14,9 +14,9 @@ from evalgate.reports.markdown import fenced, inline
 from evalgate.store.database import FOLDER
 from evalgate.vcs import git
 from evalgate.vcs.branches import make_branch, text_at
-from evalgate.vcs.forge import Forge
 from evalgate.watch.desk import Desk
 from evalgate.watch.findings import Finding
+from evalgate.watch.forge import Forge
 from evalgate.watch.trials import Trials
 
 _SUMMARIES = {
@@ -37,15 +37,30 @@ def offer(desk: Desk, trials: Trials, finding: Finding, *, push: bool) -> None:
         try:
             if push and not finding.pull_request:
                 finding.pull_request = desk.wait_for(lambda: _open_pull_request(desk, trials, finding))
-            elif not push and not finding.branch:
-                top = git.top_of(desk.workspace.root)
-                if not _exists(top, _branch(finding)):
-                    _commit(top, _prefix(desk), desk, trials, finding)
+            elif not push and not finding.branch and not _has_branch(desk, finding):
+                _commit(_checkout(desk), _prefix(desk), desk, trials, finding)
         except Invalid as error:
             raise EvalGateError(str(error)) from None
         finding.branch = _branch(finding)
         desk.save(finding)
         step.result = finding.pull_request or f"the local branch {finding.branch}"
+
+
+def was_offered(desk: Desk, finding: Finding, *, push: bool) -> bool:
+    """As by a run with another store, such as the last one in CI. Notes where. Raises CallError."""
+
+    async def address() -> str | None:
+        async with Forge(desk.workspace.environment.values) as forge:
+            existing = await forge.find(_branch(finding))
+            return existing.url if existing else None
+
+    if push:
+        finding.pull_request = desk.wait_for(address)
+    if not (finding.pull_request if push else _has_branch(desk, finding)):
+        return False
+    finding.branch = _branch(finding)
+    desk.save(finding)
+    return True
 
 
 def body_file(desk: Desk, finding: Finding) -> Path:
@@ -56,10 +71,18 @@ def _branch(finding: Finding) -> str:
     return f"evalgate/{finding.id}"
 
 
-def _exists(top: Path, branch: str) -> bool:
+def _has_branch(desk: Desk, finding: Finding) -> bool:
     with suppress(Invalid):
-        return bool(git.commit_of(f"refs/heads/{branch}", top))
+        return bool(git.commit_of(f"refs/heads/{_branch(finding)}", desk.workspace.root))
     return False
+
+
+def _checkout(desk: Desk) -> Path:
+    try:
+        git.commit_of("HEAD", desk.workspace.root)
+    except Invalid:
+        raise Invalid("a local branch needs a git repository with a commit. Make one, or use --push.") from None
+    return git.top_of(desk.workspace.root)
 
 
 def _prefix(desk: Desk) -> str:
@@ -81,12 +104,15 @@ def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding
     if finding.prompts:
         committed = text_at(top, "HEAD", placed(trials.prompt_file)) or ""
         if committed.removeprefix("\ufeff").replace("\r\n", "\n") != finding.prompts[0].replace("\r\n", "\n"):
-            finding.stage, finding.prompts, finding.trials = "rule", None, []
-            desk.save(finding)
-            raise Invalid(
-                f"the repository's {placed(trials.prompt_file)} is not the prompt that the fix was tested against."
-            )
+            advice = "Bring the two into line: commit and push, or pull."
+            if trials.prompt != finding.prompts[0]:
+                finding.stage, finding.prompts, finding.trials = "rule", None, []
+                desk.save(finding)
+                advice = "The next pass tests it again."
+            path = placed(trials.prompt_file)
+            raise Invalid(f"the repository's {path} is not the prompt that the fix was tested against. {advice}")
         fixed = finding.prompts[1].replace("\r\n", "\n")
+        fixed = "\ufeff" * committed.startswith("\ufeff") + fixed
         files[placed(trials.prompt_file)] = fixed.replace("\n", "\r\n") if "\r\n" in committed else fixed
     make_branch(top, _branch(finding), files, _title(finding))
 
@@ -94,8 +120,7 @@ def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding
 async def _open_pull_request(desk: Desk, trials: Trials, finding: Finding) -> str:
     """Through a clone, so that it holds no commit of the user's."""
     values, branch = desk.workspace.environment.values, _branch(finding)
-    forge = Forge(values)
-    try:
+    async with Forge(values) as forge:
         if existing := await forge.find(branch):
             return existing.url
         url, base, access = await forge.repository()
@@ -111,8 +136,6 @@ async def _open_pull_request(desk: Desk, trials: Trials, finding: Finding) -> st
                 GIT_TERMINAL_PROMPT="0",
             )
         return (await forge.open(branch, base, _title(finding), _body(desk, finding))).url
-    finally:
-        await forge.close()
 
 
 def _title(finding: Finding) -> str:
@@ -137,7 +160,8 @@ def _body(desk: Desk, finding: Finding) -> str:
             "\n",
         ]
     if finding.prompts:
-        diff = unified_diff(*(prompt.splitlines() for prompt in finding.prompts), "before", "after", lineterm="", n=1)
+        before, after = (prompt.splitlines() for prompt in finding.prompts)
+        diff = unified_diff(before, after, "before", "after", lineterm="", n=1)
         parts += ["## The edit\n\n", fenced("\n".join(diff))]
     if finding.trials:
         parts += [

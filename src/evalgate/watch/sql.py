@@ -7,13 +7,13 @@ MAX_LENGTH = 4000
 _FUNCTIONS = frozenset(
     ("And", "Or", "Count", "CountIf", "Sum", "Avg", "Min", "Max", "Round", "Abs", "Lower", "Upper", "Length", "Trim",
      "Substring", "Coalesce", "Cast", "Case", "If", "Contains", "StrPosition", "StartsWith", "Extract", "DateTrunc",
-     "TimestampTrunc", "CurrentTimestamp", "CurrentDate", "Date", "Quantile", "Median")
+     "TimestampTrunc", "CurrentTimestamp", "CurrentDate", "Date", "Quantile", "Median", "now", "today")
 )  # fmt: skip
 _CLAUSES = {"expressions", "from", "from_", "where", "group", "having", "order", "limit", "offset", "distinct"}
 
 
 def vetted(sql: str, table: str, dialect: str) -> str:
-    """What is run is written afresh from the parsed query, so nothing that the parser missed goes with it. Raises Invalid."""
+    """Written afresh from the parsed query, so that nothing the parser missed is run. Raises Invalid."""
     try:
         import sqlglot
         from sqlglot import exp
@@ -32,7 +32,8 @@ def vetted(sql: str, table: str, dialect: str) -> str:
     if len(tables) != 1 or named != [table] or len(list(query.find_all(exp.Select))) > 1:
         raise Invalid(f"the query must read {table} and nothing else, with no subquery.")
     for node in query.walk():
-        is_unknown_function = isinstance(node, exp.Func) and type(node).__name__ not in _FUNCTIONS
+        name = node.name.lower() if isinstance(node, exp.Anonymous) else type(node).__name__
+        is_unknown_function = isinstance(node, exp.Func) and name not in _FUNCTIONS
         if (
             is_unknown_function
             or (isinstance(node, exp.In) and not node.expressions)

@@ -27,6 +27,8 @@ class Trials:
         name = target or next(iter(desk.file.targets), "")
         if name not in desk.file.targets:
             raise EvalGateError(f'The suite has no target "{name}".')
+        if desk.file.part("production") is None:
+            raise EvalGateError("A suite runs its rules only if it has the key production. Add production: {} to it.")
         with desk.explaining("targets"):
             self.spec = TARGETS.read(desk.file.targets[name])
             if not (prompt := self.spec.options.get("prompt")):
@@ -40,7 +42,7 @@ class Trials:
             (file := Path(scratch, "answers.jsonl")).write_bytes(
                 b"\n".join(encode({"id": case["id"], **a}) for a in answers)
             )
-            checks = {"checks": []} if alone else {}
+            checks: dict[str, Any] = {"checks": []} if alone else {}
             return self._run(Options(), targets={"answers": {"recorded": str(file)}}, cases=[case], **checks)
 
     def on_prompt(self, prompt: str, cases: list[Written], samples: int, **parts: Any) -> Report:

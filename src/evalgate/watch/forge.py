@@ -3,16 +3,20 @@
 from base64 import b64encode
 from collections.abc import Mapping
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
+import msgspec
+from msgspec import Struct
 from yarl import URL
 
 from evalgate.calls.caller import Caller, Limits
 from evalgate.calls.errors import CallError
 from evalgate.calls.http import HttpClient, parse_url
-from evalgate.core.codec import decode, encode
+from evalgate.core.codec import encode
 from evalgate.core.errors import Invalid
+
+T = TypeVar("T")
 
 _NEEDED = ("GITHUB_TOKEN", "GITHUB_OWNER", "GITHUB_REPO")
 
@@ -23,6 +27,22 @@ class PullRequest(NamedTuple):
     url: str
 
 
+class _Repository(Struct):
+    clone_url: str
+    default_branch: str
+
+
+class _Head(Struct):
+    ref: str
+    label: str | None = None
+
+
+class _Pull(Struct):
+    head: _Head
+    title: str
+    html_url: str
+
+
 class Forge:
     """Its calls raise CallError."""
 
@@ -31,64 +51,70 @@ class Forge:
         if absent := [name for name in _NEEDED if not values.get(name)]:
             raise Invalid(f"a pull request needs {', '.join(absent)}.")
         self._token, owner, repository = (values[name].strip() for name in _NEEDED)
+        self._owner = owner
         self._api = parse_url(values.get("GITHUB_API_URL") or "https://api.github.com")
         self._root = f"{str(self._api).rstrip('/')}/repos/{quote(owner, safe='')}/{quote(repository, safe='')}"
         self._http = HttpClient()
         self._caller = Caller(Limits(concurrency=1, timeout=60, retries=2, retry_for=90))
 
-    async def _send(self, method: str, path: str, body: object = None) -> Any:
+    async def _send(self, method: str, path: str, form: type[T], body: object = None) -> T:
         headers = {"Authorization": f"Bearer {self._token}", "Accept": "application/vnd.github+json"}
         headers |= {"Content-Type": "application/json"} if body else {}
 
-        async def send(_: None) -> Any:
+        async def send(_: None) -> T:
             reply = await self._http.send(
                 method, URL(self._root + path, encoded=True), headers, encode(body) if body else None
             )
             try:
-                return decode(reply.body)
-            except ValueError:
+                return msgspec.json.decode(reply.body, type=form)
+            except msgspec.DecodeError:
                 raise CallError(f"{self._api} is not the address of the forge's API") from None
 
         return (await self._caller.call(send, None)).value
 
     async def repository(self) -> tuple[str, str, dict[str, str]]:
         """Its address, its default branch, and the variables with which git may use it."""
-        described = await self._send("GET", "")
-        url = parse_url(described["clone_url"])
+        described = await self._send("GET", "", _Repository)
+        url = parse_url(described.clone_url)
         if url.host not in (self._api.host, (self._api.host or "").removeprefix("api.")):
             raise CallError(f"the forge gives its repository's host as {url.host}, to which the token is not sent")
         header = f"Authorization: Basic {b64encode(f'x-access-token:{self._token}'.encode()).decode()}"
         setting = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": f"http.{url}.extraHeader", "GIT_CONFIG_VALUE_0": header}
-        return str(url), described["default_branch"], setting
+        return str(url), described.default_branch, setting
 
-    async def pull_requests(self, state: str) -> list[PullRequest]:
-        """All of them. A server may give fewer to a page than were asked for, so only an empty page ends the list."""
+    async def pull_requests(self, state: str, branch: str | None = None) -> list[PullRequest]:
+        """A server may give fewer to a page than were asked for, so only an empty page ends the list."""
+        head = f"&head={quote(f'{self._owner}:{branch}', safe='')}" if branch else ""  # Gitea ignores it
         found: list[PullRequest] = []
         for page in count(1):
-            if not (listed := await self._send("GET", f"/pulls?state={state}&per_page=100&page={page}")):
+            path = f"/pulls?state={state}{head}&per_page=100&page={page}"
+            if not (listed := await self._send("GET", path, list[_Pull])):
                 break
             found += map(_pull_request, listed)
-        return found
+        return [each for each in found if branch in (None, each.branch)]
 
     async def find(self, branch: str) -> PullRequest | None:
         """One that was closed counts, since someone has turned it down."""
-        return next((each for each in await self.pull_requests("all") if each.branch == branch), None)
+        return next(iter(await self.pull_requests("all", branch)), None)
 
     async def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         try:
             return _pull_request(
-                await self._send("POST", "/pulls", {"title": title, "head": branch, "base": base, "body": body})
+                await self._send("POST", "/pulls", _Pull, {"title": title, "head": branch, "base": base, "body": body})
             )
         except CallError as error:
             if error.status in (409, 422) and (existing := await self.find(branch)):
                 return existing
             raise
 
-    async def close(self) -> None:
+    async def __aenter__(self) -> "Forge":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         await self._http.close()
 
 
-def _pull_request(described: Any) -> PullRequest:
-    head = described["head"]  # Gitea keeps a deleted branch's name in its label alone
-    branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
-    return PullRequest(branch, described["title"], described["html_url"])
+def _pull_request(described: _Pull) -> PullRequest:
+    head = described.head  # Gitea keeps a deleted branch's name in its label alone
+    branch = head.label if head.label and head.ref.startswith("refs/pull/") else head.ref
+    return PullRequest(branch, described.title, described.html_url)
