@@ -10,7 +10,7 @@ import uuid
 import duckdb
 import psycopg
 import pytest
-from support import ROOT, completion, service
+from support import ROOT, completion, free_port, service
 
 from evalgate import EvalGateError
 from evalgate.watch.desk import open_desk
@@ -226,3 +226,10 @@ def test_clickhouse_over_http_logs_in_and_its_password_is_not_shown(project, ser
     done = project.cli("scan", CLICKHOUSE_URL=server.url, CLICKHOUSE_USER="ana", CLICKHOUSE_PASSWORD="hunter2-hunter2")
     assert done.returncode == 2 and "Cannot read the logs" in done.stderr and "hunter2" not in done.stderr
     assert server.received[0].headers["Authorization"] == "Basic YW5hOmh1bnRlcjItaHVudGVyMg=="
+
+
+def test_the_password_in_a_postgres_url_is_not_shown(project):
+    suite(project, f"postgresql://ana:hunter2%zz-hunter2@127.0.0.1:{free_port()}/logs")  # the driver quotes a bad one
+    with pytest.raises(EvalGateError, match="Cannot read the logs") as caught:
+        scanned(project)
+    assert "hunter2" not in str(caught.value)

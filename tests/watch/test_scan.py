@@ -173,3 +173,17 @@ def test_a_row_too_long_to_judge_is_an_error_and_does_not_hold_the_cursor(projec
     report = scanned(project)
     assert (report.unjudged, server.received) == (1, []) and "long: the row could not be used" in report.errors[0]
     assert scanned(project).checked == 0
+
+
+def test_the_judge_stops_at_the_cost_limit_and_the_rest_stay_unjudged(project, server):
+    suite(project, distinct(30), judge=judge_of(server))
+    with open_desk(project.folder, "scan", max_cost=0.005) as desk:
+        report = scan(desk)
+    assert 0 < report.judged == len(server.received) <= 6  # each call costs $0.001
+    assert (report.unjudged, report.exit_code) == (30 - report.judged, 3)
+    assert scanned(project).judged == report.unjudged
+
+
+def test_a_check_that_needs_a_cases_variables_is_listed_as_not_run(project):
+    suite(project, [row("a")], [*FORBID, {"contains": "{{ plan }}"}])
+    assert scanned(project).unchecked == {"contains": 1}
