@@ -43,6 +43,11 @@ install_dotnet() {
   export PATH=$SCRATCH/dotnet/lib/dotnet:$PATH
 }
 
+install_gitea() {
+  micromamba create --quiet --yes --prefix "$SCRATCH/gitea" --channel conda-forge gitea=1.25
+  export EVALGATE_TEST_GITEA=$SCRATCH/gitea/bin/gitea
+}
+
 stop_services() {
   if [ -n "${OLLAMA_PID:-}" ]; then kill "$OLLAMA_PID" || true; fi
   if [ -f "$SCRATCH/postgres/postmaster.pid" ]; then
