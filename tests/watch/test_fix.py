@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -151,3 +152,18 @@ def test_mistakes_are_named(clinic):
     assert 'There is no finding "nope"' in clinic.cli("fix", "--finding", "nope").err
     assert 'no target "nope"' in clinic.cli("fix", "--target", "nope").err
     assert "needs GITHUB_TOKEN, GITHUB_OWNER, GITHUB_REPO" in clinic.cli("fix", "--push").err
+
+
+@pytest.mark.parametrize(("question", "stage"), [("Where are you?", "fixed"), ("A dog with a fever?", "unfixed")])
+def test_an_earlier_rule_stops_only_the_edit_that_breaks_it(clinic, question, stage):
+    """The first fails with either prompt."""
+    rule = {"id": "found-old", "input": question, "expected_keywords": ["the child"]}
+    clinic.project.write("evals/found-old.yaml", json.dumps([rule]))
+    assert clinic.fix()[1]["stage"] == stage
+
+
+def test_a_rule_that_the_suite_would_not_run_is_not_offered(clinic):
+    clinic.suite(select={"ids": ["hours"]})
+    code, finding = clinic.fix()
+    assert (code, clinic.branches()) == (3, [])
+    assert "select leaves the rule out" in finding["obstacle"]

@@ -132,7 +132,8 @@ def _try_an_edit(desk: Desk, trials: Trials, finding: Finding, probes: list[Writ
         finding.trials.append(Trial(told, False, desk.scrub(" ".join(dict.fromkeys(map(_setback, failed))))))
         return
     report = trials.against_current(prompt, rule)
-    _whole(report)
+    if all(item.case.id != rule["id"] for item in _whole(report)):
+        raise EvalGateError("the suite's select leaves the rule out. Have it take the tag production.")
     outcome = (
         f"The rule, {plural(len(probes) - 1, 'unseen rewording')} and a harmless neighbour passed {SAMPLES} of "
         f"{SAMPLES} samples. The whole suite against the current prompt, in run {report.run.id}: "
