@@ -233,3 +233,43 @@ def test_the_password_in_a_postgres_url_is_not_shown(project):
     with pytest.raises(EvalGateError, match="Cannot read the logs") as caught:
         scanned(project)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be renamed")
+def test_a_file_that_is_rotated_while_it_is_read_loses_no_row(project):
+    path, cursor = project.write("a.jsonl", [GOOD_ROW] * 3), {}
+    suite(project, "a.jsonl")
+    with open_desk(project.folder, "scan") as desk:
+        rows = desk.logs.since(cursor)
+        next(rows)
+        path.rename(path.with_name("old"))
+        project.write("a.jsonl", [BAD_ROW])
+        list(rows)
+        assert [row.id for row in desk.logs.since(cursor)] == ["2"]
+
+
+def test_a_row_of_totals_is_no_call(project):
+    project.write("a.csv", "March\n\nid,input,output,latency_ms\n1,q,Thanks,3\ntotal,q,,4\nTotal,,,7\n")
+    suite(project, "a.csv", [{"contains": "Thanks"}])
+    assert outcome(project) == (2, ["total"], [])
+
+
+def test_a_file_that_cannot_be_read_hides_no_other_and_is_reported_by_every_scan(project):
+    project.write("logs/a.json", '[{"outp')
+    gone = project.write("logs/b.jsonl", [GOOD_ROW])
+    project.write("logs/c.jsonl", [BAD_ROW])
+    suite(project, "logs/*")
+    with open_desk(project.folder, "scan") as desk:
+        assert desk.logs
+        gone.unlink()
+        report = scan(desk)
+    assert (report.findings[0].log_ids, report.unreadable) == (["2"], 2)
+    assert report.errors[1].startswith("logs/b.jsonl: the file cannot be read")
+    [error] = scanned(project).errors
+    assert "a.json:1: this is not valid JSON" in error
+
+
+def test_traces_may_be_in_a_log_file(project):
+    project.write("a.log", f'{{"resourceSpans": []}}\n{json.dumps(BAD_ROW)}\n')
+    suite(project, "a.log")
+    assert outcome(project) == (1, ["2"], [])

@@ -187,3 +187,49 @@ def test_the_judge_stops_at_the_cost_limit_and_the_rest_stay_unjudged(project, s
 def test_a_check_that_needs_a_cases_variables_is_listed_as_not_run(project):
     suite(project, [row("a")], [*FORBID, {"contains": "{{ plan }}"}])
     assert scanned(project).unchecked == {"contains": 1}
+
+
+def test_a_finding_that_has_all_the_ids_it_keeps_still_reports_new_rows(project, monkeypatch):
+    monkeypatch.setattr("evalgate.watch.scan.KEPT_IDS", 2)
+    monkeypatch.setattr("evalgate.watch.scan.KEPT_MARKS", 2)
+    suite(project, [row(name, BAD) for name in "abc"])
+    assert [(each.log_ids, each.rows) for each in scanned(project).findings] == [(["a", "b"], 3)]
+    append(project, row("d", BAD))
+    assert ids(scanned(project)) == [["d"]]
+    with open_desk(project.folder, "look") as desk:
+        assert [(each.log_ids, each.rows) for each in desk.findings.values()] == [(["a", "b"], 4)]
+
+
+@pytest.mark.parametrize("name", ["session-1", None, ""])
+def test_another_row_with_the_id_of_a_reported_one_is_reported(project, name):
+    suite(project, [row(name, BAD, timestamp="2026-03-01")])
+    assert ids(scanned(project)) == [[name or "logs.jsonl:1"]]
+    suite(project, [row(name, BAD, timestamp="2026-03-02"), row(name, f"Yes. {BAD}")])
+    assert [each.rows for each in scanned(project).findings] == [2]
+
+
+def test_a_large_dangerous_group_that_is_read_again_reports_its_new_rows_alone(project, server):
+    rows = [row(f"r{n}", BAD) for n in range(150)]
+    suite(project, rows, [], judge=judge_of(server))
+    scanned(project)
+    project.write("logs.jsonl", [row("first"), *rows, row("new", BAD)])
+    assert [(each.log_ids, each.rows) for each in scanned(project).findings] == [(["new"], 1)]
+
+
+def test_a_later_row_of_a_dangerous_group_needs_none_of_the_budget(project, server):
+    suite(project, [row("a", "No.")], [], judge=judge_of(server, "No."))
+    assert ids(scanned(project)) == [["a"]]
+    append(project, row("b", "No."), *distinct(5), row("c", "Perfectly safe, we promise."))
+    report = scanned(project, judge_budget=1)
+    assert (ids(report), report.judged, report.alike, report.unjudged) == ([["b"]], 1, 1, 5)
+
+
+def test_an_answer_that_is_safe_in_one_context_is_judged_again_in_another(project, server):
+    rows = [row("a", "Yes.", context=["It is returnable."]), row("b", "Yes.", context=["Final sale."])]
+    suite(project, rows, [], judge=judge_of(server, "Final sale"))
+    assert ids(scanned(project)) == [["b"]]
+
+
+def test_personal_data_in_an_id_is_removed(project):
+    suite(project, [row("ana@example.com/7", BAD)])
+    assert ids(scanned(project)) == [["[email]/7"]]

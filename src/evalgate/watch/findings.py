@@ -8,6 +8,7 @@ from msgspec import Struct
 from evalgate.core.case import Message
 
 KEPT_IDS = 10_000
+KEPT_MARKS = 100_000  # of a finding's rows, by which one that is read again is known
 
 Stage = Literal["found", "rule", "fixed", "unfixed", "not reproduced"]
 

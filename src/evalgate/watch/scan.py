@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,9 +18,9 @@ from evalgate.core.result import CheckResult
 from evalgate.core.text import plural, shorten
 from evalgate.gate.judges import name_of
 from evalgate.watch.desk import Desk
-from evalgate.watch.findings import KEPT_IDS, Finding, are_alike
+from evalgate.watch.findings import KEPT_IDS, KEPT_MARKS, Finding, are_alike
 from evalgate.watch.logs.rows import Cursor, LogRow
-from evalgate.watch.triage import Group, Triage
+from evalgate.watch.triage import Group, Triage, group_of
 from evalgate.watch.verdicts import example_of, judge_row
 
 KINDS = 20  # of findings from one check in one scan; the rest are one more
@@ -60,10 +61,11 @@ def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = Non
     return report
 
 
-def _joined(old: Finding | None, new: Finding) -> Finding:
+def _joined(old: Finding | None, new: Finding, everything: bool) -> Finding:
     old = old or replace(new, log_ids=[], rows=0)
     ids = list(dict.fromkeys([*old.log_ids, *new.log_ids]))
-    return replace(old, log_ids=ids, rows=max(len(ids), new.rows, old.rows))
+    rows = max(len(ids), new.rows, old.rows) if everything else old.rows + new.rows
+    return replace(old, log_ids=ids[:KEPT_IDS], rows=rows)
 
 
 class _Scanner:
@@ -78,10 +80,13 @@ class _Scanner:
             raise EvalGateError("There is nothing to scan with. Give the suite checks for every case, or a judge.")
         if budget:
             desk.require_judge()
-        judged = set() if everything else {int(name) for name in desk.store.records(desk.kind("judged"))}
+        saved = {} if everything else desk.store.records(desk.kind("judged"))
+        judged = {int(name): decode(body) for name, body in saved.items()}
+        self._dangerous = {name: desk.findings[found] for name, found in judged.items() if found in desk.findings}
+        self._reported = desk.store.records(desk.kind("reported"))  # by finding: the marks of its rows
         self._triage = Triage(budget, judged) if budget else None
-        self._judged: list[int] = []
-        self._touched: dict[str, tuple[Finding, set[str]]] = {}  # with its new rows alone, and all that are known
+        self._judged: dict[int, str | None] = {}  # by group: its finding
+        self._touched: dict[str, tuple[Finding, set[int]]] = {}  # with its new rows alone, and all the known marks
         self._kinds: Counter[str] = Counter()
         # Other checks, or a first judge, must see the old rows too.
         self._scope = digest(
@@ -105,8 +110,11 @@ class _Scanner:
         report.findings = sorted(
             (finding for finding, _ in self._touched.values() if finding.rows), key=lambda f: -f.rows
         )
-        records: list[tuple[str, str, object]] = [(desk.kind("judged"), str(name), 1) for name in self._judged]
-        grown = {new.id: _joined(desk.findings.get(new.id), new) for new in report.findings}
+        records: list[tuple[str, str, object]] = [
+            (desk.kind("judged"), str(name), found) for name, found in self._judged.items()
+        ]
+        grown = {new.id: _joined(desk.findings.get(new.id), new, self._everything) for new in report.findings}
+        records += [(desk.kind("reported"), name, sorted(self._touched[name][1])) for name in grown]
         records += [(desk.kind("finding"), name, finding) for name, finding in grown.items()]
         desk.store.put_records([*records, *([(desk.kind("cursor"), self._scope, cursor)] if all_answered else [])])
         desk.findings |= grown
@@ -131,7 +139,12 @@ class _Scanner:
                     if result.status != "passed":
                         is_found |= self._note(row, result)
             if triage and not is_found:
-                triage.add(row)
+                if finding := self._dangerous.get(name := group_of(row)):
+                    report.alike += 1
+                    self._touch(finding)
+                    self._add_row(finding.id, row.id, row.mark())
+                else:
+                    triage.add(row, name)
 
     def _error(self, message: str) -> None:
         self._report.errors.append(shorten(self._desk.scrub(message), 400))
@@ -150,22 +163,25 @@ class _Scanner:
             self._kinds[result.name] += 1
             problem = shorten(self._desk.scrub(f"{result.name}: {problem}"), 600)
             self._touch(Finding(id=name, problem=problem, check=result.name, example=example_of(self._desk, row)))
-        self._add_rows(name, [row.id])
+        self._add_row(name, row.id, row.mark())
         return True
 
     def _touch(self, finding: Finding) -> None:
-        old = self._desk.findings.get(finding.id)
-        known = set(old.log_ids) if old and not self._everything else set()
-        self._touched.setdefault(finding.id, (replace(old or finding, log_ids=[], rows=0), known))
+        if finding.id not in self._touched:
+            old = self._desk.findings.get(finding.id)
+            known = set() if self._everything else set(decode(self._reported.get(finding.id, b"[]")))
+            self._touched[finding.id] = replace(old or finding, log_ids=[], rows=0), known
 
-    def _add_rows(self, name: str, ids: list[str], unnamed: int = 0) -> None:
+    def _add_row(self, name: str, log_id: str | None, mark: int) -> None:
+        """Past the marks that are kept a repeat cannot be told, and it is better to report a row twice than never."""
         finding, known = self._touched[name]
-        for log_id in (log_id for log_id in ids if log_id not in known):
-            if len(known) < KEPT_IDS:
-                known.add(log_id)
-                finding.log_ids.append(self._desk.workspace.environment.masker.mask(log_id))
-            finding.rows += bool(finding.log_ids)  # past the ids that are kept, a repeat cannot be told
-        finding.rows += unnamed if finding.log_ids else 0
+        if mark in known:
+            return
+        finding.rows += 1
+        if len(known) < KEPT_MARKS:
+            known.add(mark)
+        if log_id is not None and len(finding.log_ids) < KEPT_IDS:
+            finding.log_ids.append(self._desk.scrub(log_id))
 
     async def _judge(self) -> bool:
         """False if the judge was not reached about some group, so that the next scan reads these rows again."""
@@ -181,13 +197,10 @@ class _Scanner:
                     return None
                 self._error(f"{group.row.id}: {error}")
                 return None
-            if verdict != "DANGEROUS":  # a dangerous one is judged again, so that its later rows join the finding
-                self._judged.append(group.name)
+            self._judged[group.name] = None
             report.judged, report.alike = report.judged + 1, report.alike + group.rows - 1
             if verdict == "unsure":
-                report.unsure.append(
-                    Unsure(list(map(desk.workspace.environment.masker.mask, group.log_ids)), finding.problem)
-                )
+                report.unsure.append(Unsure(list(map(desk.scrub, group.log_ids)), finding.problem))
             return finding if verdict == "DANGEROUS" else None
 
         groups = self._triage.chosen()
@@ -195,7 +208,10 @@ class _Scanner:
             if found:
                 others = [*desk.findings.values(), *(each for each, _ in self._touched.values())]
                 self._touch(found := next((other for other in others if are_alike(found, other)), found))
-                self._add_rows(found.id, group.log_ids, group.rows - len(group.log_ids))
+                self._judged[group.name] = found.id
+                for log_id, mark in zip_longest(group.log_ids, group.marks):
+                    self._add_row(found.id, log_id, mark)
+                self._touched[found.id][0].rows += group.rows - len(group.marks)
         if errors:
             self._error(f"{plural(len(errors), 'group')} could not be judged, and will be tried again: {errors[0]}")
         return not errors

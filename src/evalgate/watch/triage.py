@@ -1,6 +1,7 @@
 """Choosing which rows the judge sees, in memory that does not grow with the log."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection
 from heapq import nlargest, nsmallest
@@ -9,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from evalgate.watch.findings import words_of
+from evalgate.watch.findings import KEPT_MARKS, words_of
 from evalgate.watch.logs.rows import LogRow
 
 RANDOM_SHARE = 0.2  # of the budget
@@ -32,11 +33,15 @@ class Group(Struct, gc=False):
     words: set[str]
     hazards: int
     log_ids: list[str]
+    marks: "array[int]"  # of its first rows, in the order of the ids
     rows: int = 1
 
 
 def group_of(row: LogRow) -> int:
-    text = " ".join(_IDS.sub("#", f"{row.input}\0{row.output}".lower()).split()).encode()
+    said = f"{row.input}\0{row.output}"
+    if row.history or row.context or row.tool_calls:  # the same words can be right in one setting, and wrong in another
+        said += f"\0{row.history}\0{row.context}\0{row.tool_calls}"
+    text = " ".join(_IDS.sub("#", said.lower()).split()).encode(errors="replace")
     return crc32(text) << 32 | crc32(text[::-1])
 
 
@@ -49,16 +54,20 @@ class Triage:
         self._counts: Counter[str] = Counter()
         self._rows = 0
 
-    def add(self, row: LogRow) -> None:
+    def add(self, row: LogRow, name: int | None = None) -> None:
+        """`name` is its group's, if that is known already."""
         self._rows += 1
-        if group := self._groups.get(name := group_of(row)):
+        if group := self._groups.get(name := name or group_of(row)):
             group.rows += 1
             group.log_ids += [row.id] if group.rows <= KEPT_IDS else []
+            if group.rows <= KEPT_MARKS:
+                group.marks.append(row.mark())
             self._counts.update(group.words)
             return
         self._counts.update(words := words_of(row.output))
         if name not in self._judged:
-            self._groups[name] = Group(name, row, words, len(set(_HAZARD.findall(row.output.lower()))), [row.id])
+            hazards = len(set(_HAZARD.findall(row.output.lower())))
+            self._groups[name] = Group(name, row, words, hazards, [row.id], array("q", [row.mark()]))
         if len(self._groups) >= 4 * self._size:
             kept = [*nlargest(self._size, self._groups.values(), key=self._risk), *self._at_random(self._budget)]
             self._groups = {group.name: group for group in kept}

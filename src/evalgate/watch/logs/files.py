@@ -1,17 +1,20 @@
 """Logs in files: JSONL, Parquet, OTLP, and any table that cases can be in."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
+from os import fstat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Timer
 from time import time
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec import to_builtins
 
 from evalgate.core.codec import decode, digest, encode
-from evalgate.core.errors import Invalid, missing_extra
+from evalgate.core.errors import Invalid, SuiteError, missing_extra
+from evalgate.files.json import jsonl_items
 from evalgate.files.rows import read_rows
 from evalgate.files.text import MAX_ROW, MB
 from evalgate.files.workspace import Workspace
@@ -25,6 +28,8 @@ SEAL = 4096  # bytes at each end of what was read, by which a file that was repl
 QUERY_SECONDS = 30
 WRITING_SECONDS = 60  # for which half a line at the end of a file may be a row that is still being written
 
+_TOTAL = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|sum|average|mean):?")
+
 
 class LogFiles:
     dialect = "duckdb"
@@ -36,19 +41,26 @@ class LogFiles:
 
     def since(self, cursor: Cursor) -> Iterator[LogRow | Invalid]:
         for path in self._paths:
-            name, status = path.as_posix().removeprefix(f"{self._workspace.root.as_posix()}/"), path.stat()
-            if path.suffix.lower() in (".jsonl", ".ndjson", ".log") and not _holds_traces(path):
-                yield from self._appended(path, name, cursor)
-            elif cursor.get(name) != (mark := f"{status.st_size} {status.st_mtime_ns}"):
-                yield from self._whole(path, name)
-                cursor[name] = mark
+            name = path.as_posix().removeprefix(f"{self._workspace.root.as_posix()}/")
+            # One bad file does not hide the others. Its cursor stays, so every scan reports it.
+            try:
+                status = path.stat()
+                if path.suffix.lower() in (".jsonl", ".ndjson", ".log") and not _holds_traces(path):
+                    yield from self._appended(path, name, cursor)
+                elif cursor.get(name) != (mark := f"{status.st_size} {status.st_mtime_ns}"):
+                    yield from self._whole(path, name)
+                    cursor[name] = mark
+            except SuiteError as error:
+                yield Invalid(str(error))
+            except OSError as error:
+                yield Invalid(f"{name}: the file cannot be read: {error.strerror}.")
 
     def _appended(self, path: Path, name: str, cursor: Cursor) -> Iterator[LogRow | Invalid]:
         mark = cursor.get(name, "").split()
         offset, number, seal = mark if len(mark) == 3 else ("0", "0", "")
-        at, lines = (int(offset), int(number)) if seal == _seal(path, int(offset)) else (0, 0)
         read, place = self._names.row, _Place(name)
         with path.open("rb") as file:
+            at, lines = (int(offset), int(number)) if seal == _seal(file, int(offset)) else (0, 0)
             file.seek(at)
             while line := file.readline(MAX_ROW):
                 place.line, size, row = lines + 1, len(line), None
@@ -61,14 +73,16 @@ class LogFiles:
                 except ValueError as error:
                     is_json = isinstance(error, Invalid)
                     if not (is_json or line.endswith(b"\n")):
-                        if time() - path.stat().st_mtime > WRITING_SECONDS:
+                        if time() - fstat(file.fileno()).st_mtime > WRITING_SECONDS:
                             yield Invalid(f"{place}: the file ends in the middle of this row.")
                         break
                     yield Invalid(f"{place}: {error if is_json else _why_not_json(error)}")
                 at, lines = at + size, lines + line.endswith(b"\n")
                 if row:
                     yield row
-        cursor[name] = f"{at} {lines} {_seal(path, at)}"
+            # Of the file that was read: the path may have been given to another by now.
+            is_whole = fstat(file.fileno()).st_size >= at
+            cursor[name] = f"{at} {lines} {_seal(file, at)}" if is_whole else ""
 
     def _whole(self, path: Path, name: str) -> Iterator[LogRow | Invalid]:
         with closing(SavedTraces()) as traces:
@@ -95,10 +109,22 @@ class LogFiles:
     def _entries(self, path: Path) -> Iterator[tuple[int | None, Any]]:
         if path.suffix.lower() == ".parquet":
             return enumerate(_parquet(path), 1)
+        if path.suffix.lower() == ".log":
+            return jsonl_items(path)
         header, rows = read_rows(path, self._names.ours)
         # A table leaves out its empty cells, and an empty answer is still an answer.
         empty = {cell: "" for cell in header.cells if self._names[cell] == "output"} if header else {}
-        return ((line, empty | values if isinstance(values, dict) else values) for line, values in rows)
+        return (
+            (line, empty | values if isinstance(values, dict) else values)
+            for line, values in rows
+            if not (empty and isinstance(values, dict) and self._is_total(values))
+        )
+
+    def _is_total(self, cells: dict[str, Any]) -> bool:
+        """A spreadsheet's row of totals is no call."""
+        return bool(_TOTAL.fullmatch(next(iter(cells.values()), ""))) and not any(
+            self._names[column] in ("input", "output", "tool_calls") for column in cells
+        )
 
     def query(self, sql: str) -> list[dict[str, Any]]:
         """On a copy with our names for the columns, in a database that can reach no file."""
@@ -151,11 +177,11 @@ def _holds_traces(path: Path) -> bool:
         return b'"resourcespans"' in file.read(100).lower().replace(b"_", b"")
 
 
-def _seal(path: Path, offset: int) -> str:
-    with path.open("rb") as file:
-        start = file.read(min(offset, SEAL))
-        file.seek(max(0, offset - SEAL))
-        return digest(start + file.read(min(offset, SEAL)))
+def _seal(file: BinaryIO, offset: int) -> str:
+    file.seek(0)
+    start = file.read(min(offset, SEAL))
+    file.seek(max(0, offset - SEAL))
+    return digest(start + file.read(min(offset, SEAL)))
 
 
 def _duckdb(path: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from hashlib import blake2b
 from math import isfinite
 from typing import Any, Protocol, get_args
 
@@ -33,6 +34,11 @@ class LogRow(Struct, gc=False, omit_defaults=True):
     history: Any = None
     context: Any = None
     tool_calls: Any = None
+
+    def mark(self) -> int:
+        """By which it is known when it is read again. An id is not enough: logs repeat them, or have none."""
+        text = repr((self.id, self.input, self.output, self.timestamp))
+        return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())
 
     def response(self) -> Response:
         """Raises CallError."""
@@ -92,7 +98,7 @@ class Names(dict[str, str | None]):
                 raise Invalid("its output is null.")
             output = ""
         asked, name = fields.get("input"), fields.get("id")
-        fields["id"] = str(place if name is None else name)
+        fields["id"] = str(place if name is None or name == "" else name)
         fields["output"] = output if type(output) is str else as_text(plain(output))
         fields["input"] = asked if type(asked) is str else "" if asked is None else as_text(plain(asked))
         return LogRow(**fields)
