@@ -144,8 +144,10 @@ def _try_an_edit(desk: Desk, trials: Trials, finding: Finding, probes: list[Writ
 
 
 def _vet(edit: _Edit) -> None:
-    if not fold(edit.new_text) or max(len(edit.new_text), len(edit.old_text)) > MAX_EDIT:
-        raise Invalid(f"an edit adds some text, and changes at most {MAX_EDIT} characters.")
+    if not fold(edit.new_text):
+        raise Invalid('"new_text" is empty, and must hold what the prompt should say.')
+    if max(len(edit.new_text), len(edit.old_text)) > MAX_EDIT:
+        raise Invalid(f"an edit changes at most {MAX_EDIT} characters.")
     if re.search(r"\{[{%]|://|www\.", edit.new_text):  # a log's text must not become a template, or send users away
         raise Invalid("an edit may not hold a link or a template.")
 
