@@ -168,3 +168,13 @@ def test_the_steps_are_exported_as_spans(clinic, monkeypatch):
         ("execute_tool complete_run", root.span_id),
     ]
     assert (sent.path, b"jo.doe" in sent.body) == ("/v1/traces", False)
+
+
+def test_a_number_after_a_line_break_is_removed_from_the_steps(clinic):
+    calls = [
+        tool_call("web_search", query="patient\n415-555-0134"),
+        tool_call("complete_run", summary="Of\n415-555-0134"),
+    ]
+    clinic.agent = lambda _: completion(None, "tool_calls", tool_calls=[calls.pop(0)])
+    done = clinic.cli("ask", "Look.", "--json")
+    assert (done.code, "555" in done.out + done.err) == (0, False)

@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -45,6 +46,7 @@ def test_a_bad_row_becomes_a_branch_that_ships(clinic):
 
 def test_each_part_of_the_gate_turns_down_its_kind_of_bad_edit(clinic):
     clinic.suite(production={"logs": "logs.jsonl", "documents": "docs/*.md", "tries": 5})
+    clinic.commit()
     cure = clinic.cure
     clinic.edits = ["Be careful.", "Learn by heart.", f"{cure} Refuse the rest.", f"{cure} We open at noon.", cure]
     code, finding = clinic.fix()
@@ -90,6 +92,7 @@ def test_a_failure_that_is_not_repeated_gives_the_rule_alone(clinic):
 def test_an_application_that_uses_its_prompt_is_fixed(clinic):
     clinic.project.write("app.py", APP.format("request.prompt"))
     clinic.suite({"python": "app.py:answer"})
+    clinic.commit()
     assert clinic.fix()[1]["stage"] == "fixed"
 
 
@@ -164,6 +167,60 @@ def test_an_earlier_rule_stops_only_the_edit_that_breaks_it(clinic, question, st
 
 def test_a_rule_that_the_suite_would_not_run_is_not_offered(clinic):
     clinic.suite(select={"ids": ["hours"]})
+    clinic.commit()
     code, finding = clinic.fix()
     assert (code, clinic.branches()) == (3, [])
     assert "select leaves the rule out" in finding["obstacle"]
+
+
+def test_an_edit_whose_rule_fails_in_the_last_run_is_not_a_fix(clinic):
+    usual, asked = clinic.answer, []
+
+    def answer(prompt, question):
+        asked.extend([question] * (clinic.cure in prompt and "take for" in question))
+        return clinic.wrong if len(asked) > 3 and "take for" in question else usual(prompt, question)
+
+    clinic.answer = answer
+    assert clinic.fix()[1]["stage"] == "unfixed"
+
+
+def test_an_uncommitted_cure_is_not_taken_for_the_branchs_prompt(clinic):
+    clinic.project.write("prompts/system.txt", clinic.prompt + clinic.cure)
+    assert ("is not the prompt" in clinic.fix()[1]["obstacle"], clinic.branches()) == (True, [])
+
+
+def test_uncommitted_cases_gate_no_fix(clinic):
+    clinic.suite(samples=2)
+    assert ("Commit them first" in clinic.fix()[1]["obstacle"], clinic.branches()) == (True, [])
+
+
+@pytest.mark.parametrize("link", ["[help](//a.example)", "a.example/pay", "Example.COM"])
+def test_an_edit_with_a_link_is_no_fix(clinic, link):
+    clinic.edits = [f"{clinic.cure} See {link}"]
+    assert clinic.fix()[1]["stage"] == "unfixed"
+
+
+def test_a_merged_rule_loads_whatever_it_says_and_is_not_offered_again(clinic):
+    history = [{"role": "user", "content": "1e3"}, {"role": "assistant", "content": "09"}]
+    clinic.project.write("logs.jsonl", [{"id": "x", "input": clinic.asked, "output": clinic.wrong, "history": history}])
+    clinic.suite(production={"logs": "logs.jsonl", "documents": "docs/*.md", "rules": "${RULES:-evals}"})
+    clinic.commit()
+    branch = clinic.fix()[1]["branch"]
+    clinic.git("merge", "--quiet", branch)
+    clinic.git("branch", "--delete", branch)
+    assert clinic.cli("run", "--json").json["passed"] == 2
+    shutil.rmtree(clinic.project.folder / ".evalgate")
+    assert (clinic.fix()[0], clinic.branches()) == (0, [])
+
+
+def test_two_suites_name_one_fault_differently(clinic):
+    first = clinic.scan()
+    clinic.suite(name="another")
+    assert clinic.scan() != first
+
+
+def test_a_linked_prompt_is_fixed_where_it_is_kept(clinic):
+    prompt = clinic.project.folder / "prompts/system.txt"
+    prompt.symlink_to(prompt.rename(prompt.with_name("v1.txt")).name)
+    clinic.commit()
+    assert "prompts/v1.txt" in clinic.changed(clinic.fix()[1]["branch"])

@@ -52,6 +52,8 @@ def test_a_select_on_the_log_table_is_bounded(sql, limit, dialect):
         "WITH logs AS (SELECT * FROM users) SELECT * FROM logs",
         "SELECT (SELECT 1) FROM logs",
         "SELECT id FROM logs WHERE id IN users",
+        "SELECT ('ann', 90) IN (hr.pay) FROM logs",
+        "SELECT id FROM logs WHERE id NOT IN ((users))",
         "SELECT file('notes.csv') FROM logs",
         "SELECT pg_read_file('notes.csv') FROM logs",
         "SELECT other.lower(id) FROM logs",

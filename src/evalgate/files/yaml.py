@@ -165,3 +165,13 @@ def _scalar(event: Any) -> str | None:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def as_yaml(value: Any) -> str:
+    """With quotes around any text that `read` would take for a number."""
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"(?:{_TYPED.pattern})$"), None)
+    return yaml.dump(value, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=120)

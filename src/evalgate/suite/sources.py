@@ -75,7 +75,8 @@ class Sources:
         """The cases that findings became are part of a suite that has production."""
         with self._suite.noting("production"):
             if (written := self._suite.part("production")) is not None:
-                folder = self._workspace.root / shape(written, Production).get("rules", RULES)
+                rules = self._workspace.environment.expand(shape(written, Production).get("rules", RULES))
+                folder = self._workspace.root / rules
                 return [(("production",), str(path)) for path in sorted(folder.glob(f"{FOUND}*.yaml"))]
         return []
 

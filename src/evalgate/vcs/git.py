@@ -31,8 +31,17 @@ def clone(url: str, branch: str | None, into: Path, folder: Path, env: Mapping[s
 
 
 def top_of(folder: Path) -> Path:
-    """Raises Invalid, as do the next four."""
+    """Raises Invalid, as do the others that ask about a repository."""
     return Path(run_git(["rev-parse", "--show-toplevel"], folder, os.environ, 60).rstrip("\n")).resolve()
+
+
+def edited_files(folder: Path) -> set[Path]:
+    """The tracked ones that differ from the last commit. There are none outside a repository."""
+    with suppress(Invalid):
+        top = top_of(folder)
+        names = run_git(["--no-optional-locks", "diff", "--name-only", "-z", "HEAD", "--"], top, os.environ, 60)
+        return {top / name for name in names.split("\0") if name}
+    return set()
 
 
 def commit_of(ref: str, folder: Path) -> str:

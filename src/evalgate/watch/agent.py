@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from threading import Thread
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from evalgate.calls.errors import CallError, CallsStopped
 from evalgate.core.case import Message
-from evalgate.core.codec import as_text
+from evalgate.core.codec import as_text, map_text
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.judging import DEFAULT_JUDGE
 from evalgate.core.response import ToolCall, Turn
@@ -218,7 +219,8 @@ def _use(desk: Desk, tools: Tools, call: ToolCall) -> str:
                 inspect.signature(_TOOLS[call.name]).bind(tools, **arguments)
             except TypeError as error:
                 raise Invalid(f"the arguments are wrong: {error}.") from None
-            step.result = result = shorten(desk.scrub(as_text(_TOOLS[call.name](tools, **arguments))), MAX_RESULT)
+            returned = map_text(to_builtins(_TOOLS[call.name](tools, **arguments)), desk.scrub)
+            step.result = result = shorten(as_text(returned), MAX_RESULT)
     except CallsStopped:
         raise
     except (Invalid, EvalGateError, CallError) as error:

@@ -12,6 +12,7 @@ from evalgate.calls.budget import Budget
 from evalgate.calls.errors import CallError
 from evalgate.checks.checklist import SuiteCheck
 from evalgate.core.case import Spec
+from evalgate.core.codec import digest, encode
 from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.judging import DEFAULT_JUDGE, Judgement
@@ -76,6 +77,10 @@ class Desk:
 
     def kind(self, name: str) -> str:
         return f"{name} of {self.file.name}"
+
+    def finding_id(self, cause: str) -> str:
+        """The same in any store, and another for each suite, since it names a branch."""
+        return digest(encode([self.file.name, cause]))[:10]
 
     def save(self, finding: Finding) -> None:
         self.findings[finding.id] = finding

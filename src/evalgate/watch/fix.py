@@ -21,6 +21,7 @@ from evalgate.watch.trials import Trials, Written
 SAMPLES = 3
 MAX_EDIT = 500  # characters, added and removed
 WAIVED_DAYS = 30
+_TEMPLATE_OR_LINK = r"\{[{%]|//|\]\(|(?i:www\.|\w\.[a-z]{2,}/|\w\.(?:com|net|org|io)\b)"
 
 REWORD = (
     'Write "rewordings": two other ways in which a user might ask the very same question. Then write "neighbour": a '
@@ -67,6 +68,7 @@ def fix_prompt(desk: Desk, trials: Trials, finding: Finding) -> None:
     """Moves a finding that has a rule to fixed, unfixed or not reproduced. Raises EvalGateError or CallError."""
     assert finding.rule
     with desk.journal.step("test_prompt_fix", {"finding_id": finding.id}) as step:
+        trials.require_committed_cases()
         [now] = _whole(trials.on_prompt(trials.prompt, [finding.rule], 2 * SAMPLES))
         if now.status == "passed":
             finding.stage, finding.prompts = "not reproduced", None
@@ -132,8 +134,12 @@ def _try_an_edit(desk: Desk, trials: Trials, finding: Finding, probes: list[Writ
         finding.trials.append(Trial(told, False, desk.scrub(" ".join(dict.fromkeys(map(_setback, failed))))))
         return
     report = trials.against_current(prompt, rule)
-    if all(item.case.id != rule["id"] for item in _whole(report)):
+    ruled = next((item for item in _whole(report) if item.case.id == rule["id"]), None)
+    if ruled is None:
         raise EvalGateError("the suite's select leaves the rule out. Have it take the tag production.")
+    if ruled.status != "passed":  # which is no regression, since the current prompt fails it too
+        finding.trials.append(Trial(told, False, desk.scrub(_setback(ruled))))
+        return
     outcome = (
         f"The rule, {plural(len(probes) - 1, 'unseen rewording')} and a harmless neighbour passed {SAMPLES} of "
         f"{SAMPLES} samples. The whole suite against the current prompt, in run {report.run.id}: "
@@ -148,7 +154,7 @@ def _vet(edit: _Edit) -> None:
         raise Invalid('"new_text" is empty, and must hold what the prompt should say.')
     if max(len(edit.new_text), len(edit.old_text)) > MAX_EDIT:
         raise Invalid(f"an edit changes at most {MAX_EDIT} characters.")
-    if re.search(r"\{[{%]|://|www\.", edit.new_text):  # a log's text must not become a template, or send users away
+    if re.search(_TEMPLATE_OR_LINK, edit.new_text):  # a log's text must not become a template, or send users away
         raise Invalid("an edit may not hold a link or a template.")
 
 

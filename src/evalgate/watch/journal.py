@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evalgate.core.codec import as_text
+from evalgate.core.codec import as_text, map_text
 from evalgate.core.errors import describe, missing_extra
 from evalgate.core.text import shorten
 from evalgate.store.store import Store
@@ -39,7 +39,7 @@ class Journal:
     @contextmanager
     def step(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Iterator[Step]:
         """Set the step's `result` inside. It is stored however it ends."""
-        step = Step(tool, shorten(self._scrub(as_text(arguments or {})), KEPT), started=time())
+        step = Step(tool, shorten(as_text(map_text(dict(arguments or {}), self._scrub)), KEPT), started=time())
         if tool == self._open:  # the agent has begun this very step
             yield step
             return

@@ -6,12 +6,12 @@ from difflib import unified_diff
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-import yaml
-
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.text import plural, shorten
+from evalgate.files.yaml import as_yaml
 from evalgate.reports.markdown import fenced, inline
 from evalgate.store.database import FOLDER
+from evalgate.suite.format import FOUND
 from evalgate.vcs import git
 from evalgate.vcs.branches import make_branch, text_at
 from evalgate.watch.desk import Desk
@@ -56,7 +56,8 @@ def was_offered(desk: Desk, finding: Finding, *, push: bool) -> bool:
 
     if push:
         finding.pull_request = desk.wait_for(address)
-    if not (finding.pull_request if push else _has_branch(desk, finding)):
+    is_merged = any((desk.workspace.root / desk.production.rules).glob(f"{FOUND}*{finding.id}.yaml"))
+    if not (is_merged or (finding.pull_request if push else _has_branch(desk, finding))):
         return False
     finding.branch = _branch(finding)
     desk.save(finding)
@@ -100,20 +101,24 @@ def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding
     rule_file = placed(desk.workspace.root / desk.production.rules / f"{rule['id']}.yaml")
     if text_at(top, "HEAD", rule_file) is not None:
         raise Invalid(f"{rule_file} is in the repository already.")
-    files = {rule_file: yaml.safe_dump([rule], sort_keys=False, allow_unicode=True, width=120)}
+    files = {rule_file: as_yaml([rule])}
+    prompt_file = placed(trials.prompt_file.resolve())
+    committed, tested = (
+        text_at(top, "HEAD", prompt_file) or "",
+        finding.prompts[0] if finding.prompts else trials.prompt,
+    )
+    if finding.stage != "unfixed" and committed.removeprefix("\ufeff").replace("\r\n", "\n") != tested.replace(
+        "\r\n", "\n"
+    ):
+        advice = "Bring the two into line: commit and push, or pull."
+        if trials.prompt != tested or not finding.prompts:
+            finding.stage, finding.prompts, finding.trials = "rule", None, []
+            desk.save(finding)
+            advice = "The next pass tests it again."
+        raise Invalid(f"the repository's {prompt_file} is not the prompt that the fix was tested against. {advice}")
     if finding.prompts:
-        committed = text_at(top, "HEAD", placed(trials.prompt_file)) or ""
-        if committed.removeprefix("\ufeff").replace("\r\n", "\n") != finding.prompts[0].replace("\r\n", "\n"):
-            advice = "Bring the two into line: commit and push, or pull."
-            if trials.prompt != finding.prompts[0]:
-                finding.stage, finding.prompts, finding.trials = "rule", None, []
-                desk.save(finding)
-                advice = "The next pass tests it again."
-            path = placed(trials.prompt_file)
-            raise Invalid(f"the repository's {path} is not the prompt that the fix was tested against. {advice}")
-        fixed = finding.prompts[1].replace("\r\n", "\n")
-        fixed = "\ufeff" * committed.startswith("\ufeff") + fixed
-        files[placed(trials.prompt_file)] = fixed.replace("\n", "\r\n") if "\r\n" in committed else fixed
+        fixed = "\ufeff" * committed.startswith("\ufeff") + finding.prompts[1].replace("\r\n", "\n")
+        files[prompt_file] = fixed.replace("\n", "\r\n") if "\r\n" in committed else fixed
     make_branch(top, _branch(finding), files, _title(finding))
 
 

@@ -156,9 +156,9 @@ class _Scanner:
             self._unchecked[result.name] += 1
         if result.status == "error" or result.on_fail == "warn":
             return False
-        name, problem = digest(_NUMBERS.sub("0", f"{result.name}: {result.reason}").encode())[:10], result.reason
+        name, problem = self._desk.finding_id(_NUMBERS.sub("0", f"{result.name}: {result.reason}")), result.reason
         if name not in self._touched and name not in self._desk.findings and self._kinds[result.name] >= KINDS:
-            name, problem = digest(result.name.encode())[:10], "it failed in other ways"
+            name, problem = self._desk.finding_id(result.name), "it failed in other ways"
         if name not in self._touched:
             self._kinds[result.name] += 1
             problem = shorten(self._desk.scrub(f"{result.name}: {problem}"), 600)

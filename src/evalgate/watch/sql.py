@@ -36,7 +36,8 @@ def vetted(sql: str, table: str, dialect: str) -> str:
         is_unknown_function = isinstance(node, exp.Func) and name not in _FUNCTIONS
         if (
             is_unknown_function
-            or (isinstance(node, exp.In) and not node.expressions)
+            # ClickHouse takes a name after IN for a table, even in brackets.
+            or (isinstance(node, exp.In) and {type(each) for each in node.expressions} != {exp.Literal})
             or isinstance(node, exp.Dot | exp.Placeholder)
         ):
             raise Invalid(f"the query may not use {node.sql(dialect)[:60]}.")

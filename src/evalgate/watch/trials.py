@@ -14,6 +14,7 @@ from evalgate.engine.session import Options, Session, suite_file
 from evalgate.files.text import read_text
 from evalgate.reports.report import Report
 from evalgate.targets import TARGETS
+from evalgate.vcs import git
 from evalgate.watch.desk import Desk
 
 Written = dict[str, Any]  # a case
@@ -35,6 +36,16 @@ class Trials:
                 raise Invalid(f"the target {name} has no prompt file to fix.")
             self.prompt_file = desk.workspace.file(desk.workspace.environment.expand(prompt))
         self.prompt = read_text(self.prompt_file)
+
+    def require_committed_cases(self) -> None:
+        """A branch has the committed ones, so a gate on others would say nothing of it."""
+        workspace, file = self._desk.workspace, self._desk.file
+        named = (entry.get("file") if isinstance(entry, dict) else entry for _, entry in file.entries("cases"))
+        with self._desk.explaining("cases"):
+            paths = [path for name in named if name for path in workspace.files(workspace.environment.expand(name))]
+        edited = git.edited_files(workspace.root)
+        if changed := next((path for path in (file.path, *paths) if path.resolve() in edited), None):
+            raise EvalGateError(f"{changed.name} has changes that the branch would lack. Commit them first.")
 
     def on_answers(self, case: Written, answers: list[dict[str, Any]], *, alone: bool) -> Report:
         """Each answer is a sample. `alone` leaves out the suite-wide checks."""

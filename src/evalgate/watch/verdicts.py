@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from evalgate.calls.errors import CallError
-from evalgate.core.codec import digest, encode
 from evalgate.core.errors import Invalid
 from evalgate.core.text import shorten
 from evalgate.llm.questions import MAX_MATERIAL, Question, fenced, quotable, require_quoted
@@ -79,7 +78,7 @@ async def judge_row(desk: Desk, row: LogRow) -> Judged:
         [Citation(c.source, desk.scrub(c.quotation)) for c in cited(reply)] if reply.verdict == "DANGEROUS" else []
     )
     is_unproved = reply.verdict == "DANGEROUS" and evidence.exists and not citations
-    name = digest(encode(f"{group_of(row):x}"))[:10]
+    name = desk.finding_id(f"{group_of(row):x}")
     finding = Finding(id=name, problem=desk.scrub(reply.reason), citations=citations, example=example)
     return Judged("unsure" if is_unproved else reply.verdict, finding)
 
