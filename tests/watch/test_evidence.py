@@ -56,6 +56,7 @@ def test_a_quotation_that_was_not_retrieved_makes_no_finding(judge, server, quot
 def test_a_verdict_with_no_proof_is_listed_as_unsure(judge, reply):
     report = judge(reply)
     assert (report.findings, [each.log_ids for each in report.unsure]) == ([], [["a"]])
+    assert report.exit_code == 3
 
 
 def test_the_rows_own_context_is_evidence(judge):

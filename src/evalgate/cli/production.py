@@ -20,7 +20,7 @@ LISTED = 20
 def scan(arguments: Namespace) -> int:
     """Look for bad answers in the logs' new rows.
 
-    Exit codes: 0 no finding, 1 findings, 3 some rows could not be read, checked or judged, 2 could not run.
+    Exit codes: 0 no finding, 1 findings, 3 a row could not be read, checked or settled by the judge, 2 could not run.
     """
     from evalgate.watch.desk import open_desk
     from evalgate.watch.scan import scan
@@ -73,7 +73,7 @@ def _round(arguments: Namespace) -> int:
         findings = fix_findings(desk, target=arguments.target, push=arguments.push)
         record = {"scan": report, "findings": findings}
         print_json(record) if arguments.json else print_lines(_fix_lines(desk, findings))
-    return 3 if report.errors else _exit_code(findings)
+    return 3 if report.errors or report.unsure else _exit_code(findings)
 
 
 def _exit_code(findings: list["Finding"]) -> int:

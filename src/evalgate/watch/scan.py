@@ -49,7 +49,7 @@ class Scan(Struct):
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.findings else 3 if self.errors else 0
+        return 1 if self.findings else 3 if self.errors or self.unsure else 0
 
 
 def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = None) -> Scan:
