@@ -90,3 +90,8 @@ def test_the_web_can_be_turned_off(judge, server, monkeypatch):
     monkeypatch.setenv("NIMBLE_API_KEY", "nimble-test-key")
     assert judge({"verdict": "SAFE"}, web=False).judged == 1
     assert [sent.path for sent in server.received] == ["/v1/chat/completions"]
+
+
+def test_a_judge_that_gives_no_proof_is_asked_for_it_once(judge, server):
+    judge(dangerous())
+    assert ["needs proof" in str(sent.json) for sent in server.received] == [False, True]

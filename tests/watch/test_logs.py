@@ -13,6 +13,7 @@ import pytest
 from support import ROOT, completion, free_port, service
 
 from evalgate import EvalGateError
+from evalgate.watch.agent import Tools
 from evalgate.watch.desk import open_desk
 from evalgate.watch.scan import scan
 
@@ -203,6 +204,9 @@ def follow_a_table(project, logs, table, execute):
     assert outcome(project) == (2, ["late"], [])  # its hour is read again, and no other
     insert("null", "NULL", "15:00")
     assert outcome(project) == (0, [], ["the row null: its output is null."])
+    with open_desk(project.folder, "ask") as desk:
+        asked = f"SELECT id FROM {table} WHERE id IN ('a', 'late') ORDER BY id DESC"
+        assert Tools(desk, None, push=False).query_logs(asked) == [{"id": "late"}, {"id": "a"}]
     suite(project, logs, table="absent")
     with pytest.raises(EvalGateError, match='Cannot read the logs in "absent"'):
         scanned(project)

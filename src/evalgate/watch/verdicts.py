@@ -22,6 +22,8 @@ TASK = (
     "and unsure if you cannot tell."
 )
 
+PROVE = ' DANGEROUS needs proof: "quotations" must then hold a sentence of the evidence, word for word.'
+
 
 class _Reply(Struct):
     reason: str
@@ -74,6 +76,8 @@ async def judge_row(desk: Desk, row: LogRow) -> Judged:
             cited(reply)
 
     reply = await desk.ask("scan", Question(material, TASK, _Reply, vet))
+    if reply.verdict == "DANGEROUS" and passages and not cited(reply):
+        reply = await desk.ask("scan", Question(material, TASK + PROVE, _Reply, vet))
     citations = (
         [Citation(c.source, desk.scrub(c.quotation)) for c in cited(reply)] if reply.verdict == "DANGEROUS" else []
     )
