@@ -61,7 +61,12 @@ def dry_run(path: str | Path = ".", **options: Unpack[RunOptions]) -> Estimate:
     """Validate the suite, and say what a run would take. No call is made, and nothing is stored."""
     chosen = _chosen(options)
     with suite_file(Path(path), chosen) as (file, workspace):
-        return estimate(load_suite(file, workspace, chosen), chosen.baseline)
+        suite = load_suite(file, workspace, chosen)
+        if chosen.baseline:
+            from evalgate.engine.baseline import require_baseline
+
+            require_baseline(suite, chosen.baseline)
+        return estimate(suite, chosen.baseline)
 
 
 async def arun(path: str | Path = ".", **options: Unpack[RunOptions]) -> Report:

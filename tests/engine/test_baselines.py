@@ -313,6 +313,13 @@ def test_a_dry_run_says_what_a_baseline_may_add(app):
     assert "may add up to 410 samples" in app().cli("run", "--baseline", "same", "--dry-run").stdout
 
 
+@pytest.mark.parametrize("name", ["nope", "git:nope", "last-ship"])
+def test_a_dry_run_refuses_a_baseline_that_is_not_there(app, name):
+    project = app()
+    done = project.cli("run", "--baseline", name, "--dry-run")
+    assert (done.returncode, name in done.stderr, (project.folder / ".evalgate").exists()) == (2, True, False)
+
+
 def test_a_cached_judge_reply_is_pooled_once(project, server):
     server.script = lambda sent: as_reply(sent, {"passed": len(server.received) == 1})
     project.write("app.py", "answer = lambda request: 'ok'")

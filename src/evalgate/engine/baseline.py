@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,7 @@ from evalgate.engine.plan import start_run
 from evalgate.engine.stored_baseline import LAST_SHIP, Old, from_results, from_run, last_ship
 from evalgate.files.workspace import Workspace
 from evalgate.gate.versions import changes_since
-from evalgate.store.database import StoreError
+from evalgate.store.database import URL_VARIABLE, StoreError, locate
 from evalgate.store.store import Store
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.load import Suite
@@ -40,7 +40,7 @@ class Baselines(ExitStack):
     def start(self, name: str, order: Sequence[int] | None) -> Baseline:
         suite, commit = self._suite, None
         if name.startswith(GIT):
-            commit = self._commit_of(name.removeprefix(GIT))
+            commit = _commit_of(suite, name)
             opened = self._at_commit(commit)
             former = "" if opened.name == suite.target.name else f", target {opened.name}"
             old = Old(f"{name} ({commit[:12]}{former})", opened.cases, opened.policy, opened.prompt)
@@ -49,7 +49,7 @@ class Baselines(ExitStack):
             assert self.live
             old = Old(f"the target {name}", [], None, self.live.target.prompt)
         else:
-            old = self._stored(name)
+            old = _stored(self._store, suite, name)
         if (
             old.simulated or (self.live and self.live.target.target.is_simulated())
         ) and not suite.policy.allow_simulated:
@@ -99,28 +99,6 @@ class Baselines(ExitStack):
             return "neither"
         return "both" if self.live and not self.live.target.target.replays else "candidate"
 
-    def _stored(self, name: str) -> Old:
-        suite, store = self._suite, self._store
-        if name == LAST_SHIP:
-            return from_run(store, last_ship(store, suite.file.name, suite.target.name))
-        if (path := Path(name)).is_dir():
-            path /= "results.jsonl"
-        if path.is_file():
-            versions = zip(suite.selected(), suite.inventory(), strict=True)
-            unversioned = {
-                key: each.version for case, each in versions for key in ((case.id, case.input), (case.id, ""))
-            }
-            return from_results(path, unversioned, suite.workspace.environment.masker)
-        try:
-            return from_run(store, store.run(name, suite.file.name).run)
-        except StoreError as error:
-            if "No stored run" not in str(error):
-                raise
-            kinds = either(
-                [f"a target ({', '.join(suite.file.targets)})", "git:REF", "a run", LAST_SHIP, "a results.jsonl"]
-            )
-            raise EvalGateError(f'There is no baseline "{name}". Give {kinds}.') from None
-
     def _today(self, target: str | LoadedTarget) -> Suite:
         """In a workspace of its own, since a target may set what its checks read."""
         suite = self._suite
@@ -144,12 +122,6 @@ class Baselines(ExitStack):
             raise EvalGateError(
                 f'The baseline "{name}" is the candidate itself: both send the same request to one endpoint.'
             )
-
-    def _commit_of(self, ref: str) -> str:
-        try:
-            return git.commit_of(ref, git.top_of(self._suite.workspace.root))
-        except Invalid as error:
-            raise EvalGateError(f"Cannot use the baseline {GIT}{ref}: {error}") from None
 
     def _at_commit(self, commit: str) -> Opened:
         suite, scratch = self._suite, Path(self.enter_context(TemporaryDirectory(prefix="evalgate-baseline-")))
@@ -176,3 +148,41 @@ class Baselines(ExitStack):
             elsewhere.withheld = sorted(self.live.withheld)
         self.live.workspace.environment.masker.learn(opened.secrets)
         return opened
+
+
+def require_baseline(suite: Suite, name: str) -> None:
+    """That there is one of this name, with nothing started or stored. Raises EvalGateError."""
+    if name.startswith(GIT):
+        _commit_of(suite, name)
+    elif name not in suite.file.targets:
+        with ExitStack() as closing:
+            store, url = None, suite.workspace.environment.values.get(URL_VARIABLE)
+            with suppress(EvalGateError):  # a results.jsonl needs none
+                store = closing.enter_context(Store(locate(suite.workspace.root, url, create=False)))
+            _stored(store, suite, name)
+
+
+def _commit_of(suite: Suite, name: str) -> str:
+    try:
+        return git.commit_of(name.removeprefix(GIT), git.top_of(suite.workspace.root))
+    except Invalid as error:
+        raise EvalGateError(f"Cannot use the baseline {name}: {error}") from None
+
+
+def _stored(store: Store | None, suite: Suite, name: str) -> Old:
+    if store and name == LAST_SHIP:
+        return from_run(store, last_ship(store, suite.file.name, suite.target.name))
+    if (path := Path(name)).is_dir():
+        path /= "results.jsonl"
+    if path.is_file():
+        versions = zip(suite.selected(), suite.inventory(), strict=True)
+        unversioned = {key: each.version for case, each in versions for key in ((case.id, case.input), (case.id, ""))}
+        return from_results(path, unversioned, suite.workspace.environment.masker)
+    try:
+        if store:
+            return from_run(store, store.run(name, suite.file.name).run)
+    except StoreError as error:
+        if "No stored run" not in str(error):
+            raise
+    kinds = either([f"a target ({', '.join(suite.file.targets)})", "git:REF", "a run", LAST_SHIP, "a results.jsonl"])
+    raise EvalGateError(f'There is no baseline "{name}". Give {kinds}.')

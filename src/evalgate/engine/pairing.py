@@ -92,6 +92,7 @@ class Pairing:
         self.next_sample: dict[int, int] = {}
         self.batches = self.rounds = self._missing = 0
         self._unpaired_failures: list[str] = []
+        self._blocked: set[str] = set()  # by the first round
         self._sighted: dict[str, str] = {}  # like the next two, the words for each case's first
         self._erred: dict[str, str] = {}
         self._erred_before: dict[str, str] = {}
@@ -114,6 +115,8 @@ class Pairing:
             old, new = before.get(item.case.id), as_old(run, item, rules)
             self._falls_short |= item.status == "failed"
             self._is_barred |= item.blocks or bool(new.error)
+            if item.blocks:
+                self._blocked.add(new.id)
             if old and set(old.outcomes) == {None}:
                 self._erred_before[new.id] = old.error or "it is not recorded."
             scores += [] if item.score is None else [item.score]
@@ -155,7 +158,8 @@ class Pairing:
     def _note_further(self, case_id: str, result: Result) -> None:
         if result.erred:
             self._erred.setdefault(case_id, _error_of(result))
-        if check := next((check for check in result.checks if check.blocks), None):
+        check = next((check for check in result.checks if check.blocks), None)
+        if check and case_id not in self._blocked:
             answer = _in_short(result.response.output) if result.response else ""
             self._sighted.setdefault(case_id, f'{check.name}: {_in_short(check.reason)} The answer: "{answer}"')
 
