@@ -22,7 +22,7 @@ from evalgate.engine.rounds import work_through
 from evalgate.engine.shared import Shared, spent_by
 from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace
-from evalgate.store.database import StoreError
+from evalgate.store.database import StoreError, Unavailable
 from evalgate.store.leases import Leases
 from evalgate.store.store import Store, store_at
 from evalgate.suite.file import SuiteFile, find_suite, suite_name
@@ -78,6 +78,7 @@ class Session(ExitStack):
         """`home` is the folder of the store, if not the suite's."""
         super().__init__()
         self.stopped: str | None = None
+        self.lost_its_store = False  # whether that is why it stopped
         self._baselines: Baselines | None = None
         self.linked: Run | None = None  # a live baseline's
         try:
@@ -91,40 +92,43 @@ class Session(ExitStack):
 
     def _open(self, file: SuiteFile, options: Options) -> None:
         self.concurrency, self.max_cost = options.concurrency or file.settings.concurrency, options.max_cost
-        if options.resume is None:
-            self.suite = suite = load_suite(file, self._workspace, options)
-            require_prices(suite, options.max_cost)
-            self.store = self._open_store(create=True)
-            order = likely_failures_first(self.store, suite) if options.fail_fast else None
-            baseline = self._find_baselines(options).start(options.baseline, order) if options.baseline else None
-            run_id = options.run_id or new_run_id()
-            self.run = start_run(self.store, suite, order, id=run_id, baseline=baseline, fail_fast=options.fail_fast)
-        else:
-            self.store = self._open_store(create=False)
-            run = self.store.run(options.resume, file.name, file.chosen_target).run
-            if run.suite != file.name:
-                raise EvalGateError(f'Run {run.id} is of the suite "{run.suite}", not "{file.name}".')
-            target, samples = file.chosen_target or run.target_name, options.samples or run.samples
-            self.suite = suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
-            require_prices(suite, options.max_cost)
-            if options.baseline not in (None, run.baseline and run.baseline.name):
-                raise EvalGateError(f"Cannot resume run {run.id} with another baseline. Start a new run.")
-            if run.baseline:
-                baselines = self._find_baselines(options)
-                baselines.reopen(run.baseline)
-                if baselines.live and baselines.linked and not run.baseline.commit:
-                    reopen_run(self.store, baselines.linked, baselines.live)
-                elif baselines.linked:
-                    self.store.set_summary(baselines.linked.id, None)
-            self.run = reopen_run(self.store, run, suite)
         self.stops_early, self._is_resumed = options.fail_fast, options.resume is not None
+        self.run = self._start(file, options) if options.resume is None else self._resume(options.resume, file, options)
         self.linked = self._baselines.linked if self._baselines else None
+
+    def _start(self, file: SuiteFile, options: Options) -> Run:
+        self.suite = suite = load_suite(file, self._workspace, options)
+        require_prices(suite, options.max_cost)
+        self.store = self._open_store(create=True)
+        order = likely_failures_first(self.store, suite) if options.fail_fast else None
+        baseline = self._baselines_of_suite().start(options.baseline, order) if options.baseline else None
+        run_id = options.run_id or new_run_id()
+        return start_run(self.store, suite, order, id=run_id, baseline=baseline, fail_fast=options.fail_fast)
+
+    def _resume(self, name: str, file: SuiteFile, options: Options) -> Run:
+        self.store = self._open_store(create=False)
+        run = self.store.run(name, file.name, file.chosen_target).run
+        if run.suite != file.name:
+            raise EvalGateError(f'Run {run.id} is of the suite "{run.suite}", not "{file.name}".')
+        target, samples = file.chosen_target or run.target_name, options.samples or run.samples
+        self.suite = suite = Suite(file, self._workspace, target, options.filter or run.filter, samples)
+        require_prices(suite, options.max_cost)
+        if options.baseline not in (None, run.baseline and run.baseline.name):
+            raise EvalGateError(f"Cannot resume run {run.id} with another baseline. Start a new run.")
+        if run.baseline:
+            baselines = self._baselines_of_suite()
+            baselines.reopen(run.baseline)
+            if baselines.live and baselines.linked and not run.baseline.commit:
+                reopen_run(self.store, baselines.linked, baselines.live)
+            elif baselines.linked:
+                self.store.set_summary(baselines.linked.id, None)
+        return reopen_run(self.store, run, suite)
 
     def spent(self) -> float:
         """US dollars, as far as they are known."""
         return spent_by(self.store, self.run)
 
-    def _find_baselines(self, options: Options) -> "Baselines":
+    def _baselines_of_suite(self) -> "Baselines":
         from evalgate.engine.baseline import Baselines
 
         self._baselines = self.enter_context(Baselines(self.store, self.suite, self.concurrency))
@@ -135,10 +139,8 @@ class Session(ExitStack):
 
     def sides(self) -> list[tuple[Run, Suite]]:
         """The candidate, and then any live baseline."""
-        ours, live = (
-            (replace(self.run, fail_fast=self.stops_early), self.suite),
-            self._baselines and self._baselines.live,
-        )
+        ours = replace(self.run, fail_fast=self.stops_early), self.suite
+        live = self._baselines and self._baselines.live
         return [ours, (self.linked, live)] if self.linked and live else [ours]
 
     @contextmanager
@@ -146,7 +148,7 @@ class Session(ExitStack):
         try:
             yield
         except (CallsStopped, StoreError) as error:
-            self.stopped = str(error)
+            self.stopped, self.lost_its_store = str(error), isinstance(error, Unavailable)
             for _, suite in reversed(self.sides()):
                 self.stopped = suite.workspace.environment.masker.mask(self.stopped)
             self.stopped = redact_reason(self.stopped, self._workspace.environment.masker)
