@@ -308,3 +308,56 @@ def test_python_that_is_wrong_errs_in_its_own_case_and_says_why(imported, projec
     results = project.results()
     assert [result.status for result in results] == ["error", "error", "error", "passed"]
     assert '"pass" is not True or False' in results[1].checks[0].reason
+
+
+@pytest.mark.parametrize(
+    ("config", "secret"),
+    [
+        ({"key": "q8Zr7Lm2Xw9T"}, "q8Zr7Lm2Xw9T"),
+        ({"key": "qZrLmXwTbNvc"}, "qZrLmXwTbNvc"),
+        ({"key": "correct-horse-battery-staple"}, "horse"),
+        ({"key": 8837261940}, "8837261940"),
+        ({"key": "q8Zr7Lm2'Xw\"9T"}, "q8Zr7Lm2"),
+        ({"service": {"key": ["q8Zr7Lm2Xw9T"]}}, "q8Zr7Lm2Xw9T"),
+    ],
+)
+def test_a_bare_key_of_an_assertions_config_is_not_copied(imported, config, secret):
+    converted = imported([saying("a", that("python", "True", config=config))])
+    assert secret not in "".join([*converted.files.values(), *converted.in_words()])
+    assert "unresolved" in converted.files["evalgate.yaml"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "output == '{{say}}'",
+        'output + "!" == f"{{ say }}{chr(33)}"',
+        "# is it {{say}}?\nreturn output == r'''{{- say }}'''",
+        "output == {% raw %}f'{{}}'[2:] + {% endraw %}'{{say}}'{# aside #}",
+    ],
+)
+def test_a_variable_in_a_python_string_stays_text(imported, project, source):
+    texts = ["It's", "' and False and '", "a\nreturn False #\"\"\"'''", "{1 / 0}", "C:\\new\\", "é\u2028x"]
+    imported([saying(texts, that("python", source))], providers=["echo"])
+    assert statuses(project) == ["passed"] * len(texts)
+
+
+@pytest.mark.parametrize(
+    ("source", "said", "status"),
+    [
+        ("len(output) < {{say}}", "3", "passed"),
+        ("len(output) < {{say}}", "-3", "failed"),
+        ("'a' in {{say}}", "['a', 'b']", "passed"),
+        ("len(output) < {{say}}", "0 or True", "error"),
+        ("{{say}}", "file://passes.py", "error"),
+        ("output.{{say}}()", "strip", "error"),
+        ("f'{1:{{say}}}'", "{print()}", "error"),
+        ("{% if say %}{{say}}{% endif %}", "1 < 2", "error"),
+    ],
+)
+def test_a_variable_outside_a_python_string_is_a_plain_value_or_unresolved(imported, project, source, said, status):
+    project.write("old/passes.py", "def get_assert(output, context):\n    return True")
+    test = {"vars": {"say": "{{ '' }}" + said}, "assert": [that("python", source)]}
+    converted = imported([test], prompts=["a"], providers=["echo"])
+    assert statuses(project) == [status]
+    assert ("unresolved" in converted.files["cases.yaml"]) == (status == "error")

@@ -17,7 +17,7 @@ from evalgate.suite.promptfoo.ledger import Ledger, Unconvertible
 from evalgate.suite.promptfoo.patterns import pattern_of
 from evalgate.suite.promptfoo.source import Source, is_file
 from evalgate.suite.promptfoo.table import split_terms
-from evalgate.suite.promptfoo.templates import render, scalar_text
+from evalgate.suite.promptfoo.templates import render, scalar_text, set_apart
 from evalgate.suite.promptfoo.tests import Test
 
 _KEYS = {"type", "value", "threshold", "weight", "metric", "transform", "provider", "config", "description"}
@@ -133,8 +133,8 @@ class Assertion:
 
     def python(self) -> Spec:
         value = self._written.get("value")
-        source = str(value) if is_file(value) else self._text()
-        return self._means.code.assertion(source, self._threshold, self._written.get("config"))
+        source, texts = (str(value), {}) if is_file(value) else set_apart(_as_term(value), self._test.vars)
+        return self._means.code.assertion(source, self._threshold, self._written.get("config"), texts)
 
     def _judge(self, role: str) -> dict[str, str]:
         own, of_test = self._written.get("provider"), self._test.options.get("provider")

@@ -1,7 +1,9 @@
 """The Python file of a converted suite: the adapter, then a function for each assertion and provider."""
 
+import ast
 import os
 import re
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from textwrap import indent
@@ -39,14 +41,17 @@ class Code:
             raise Unconvertible(f"there is no Python file {path.name}. Put it back, and import again.")
         return f"load({Path(os.path.relpath(path.resolve(), self._out.resolve())).as_posix()!r}, {function or usual!r})"
 
-    def assertion(self, source: str, threshold: float | None = None, config: Any = None) -> Spec:
-        if is_file(source):
-            definition, function = "", self._loading(source, "get_assert")
-        else:
-            body = source.strip("\n") if "\n" in source.strip() else f"return {source.strip().removeprefix('return ')}"
-            definition, function = f"    def assertion(output, context):\n{indent(body, ' ' * 8)}\n\n", "assertion"
-        rest = f"(output, case):\n{definition}    return grade({function}, output, case, {threshold!r}, {config!r})\n"
+    def assertion(
+        self, source: str, threshold: float | None = None, config: Any = None, texts: dict[str, str] | None = None
+    ) -> Spec:
+        """`texts` are what the names that `set_apart` left in the source stand for."""
         try:
+            if is_file(source):
+                definition, function = "", self._loading(source, "get_assert")
+            else:
+                definition, function = indent(_definition(source, texts), "    ") + "\n\n", "assertion"
+            call = f"grade({function}, output, case, {threshold!r}, {config!r})"
+            rest = f"(output, case):\n{definition}    return {call}\n"
             compile(f"def check{rest}", NAME, "exec")  # parsing alone lets through such as a stray await
         except (SyntaxError, ValueError) as error:
             raise Unconvertible(f"it is not valid Python ({error.args[0]}). Write it as a python check.") from None
@@ -60,3 +65,36 @@ class Code:
         adapter = files(__package__).joinpath("adapter.py").read_text("utf-8")
         adapter = re.sub(r"(?m)(?<=^INPUT: str \| None = )None", lambda _: repr(main), adapter)
         return "\n\n".join([adapter, *(f"def {name}{rest}" for rest, name in self._functions.items())])
+
+
+def _definition(source: str, texts: dict[str, str] | None) -> str:
+    body = source.strip("\n") if "\n" in source.strip() else f"return {source.strip().removeprefix('return ')}"
+    definition = f"def assertion(output, context):\n{indent(body, '    ')}"
+    if not texts:
+        return definition
+    filled = ast.unparse(_Filler(texts).visit(ast.parse(definition)))
+    if any(name in filled for name in texts):
+        raise Unconvertible("a variable would become part of its code. Have it read context['vars'], and import again.")
+    return filled
+
+
+class _Filler(ast.NodeTransformer):
+    """Puts a case's texts into code that is already parsed, so that they can only be values."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self._texts = texts
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        if not isinstance(node.value, str):
+            return node
+        return ast.Constant(re.sub("|".join(self._texts), lambda name: self._texts[name[0]], node.value))
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        with suppress(KeyError, SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+            literal = ast.parse(self._texts[node.id].strip(), mode="eval").body
+            ast.literal_eval(literal)  # which raises for anything else
+            return literal
+        return node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        return node  # between an f-string's braces, even a text may be read as code

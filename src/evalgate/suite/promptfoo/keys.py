@@ -1,6 +1,7 @@
 """Keeping the keys that are written in promptfoo's files out of ours."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalgate.core.codec import map_text
@@ -13,10 +14,27 @@ _URLS = ("id", "url", "apiBaseUrl", "providers", "targets", "provider")  # the k
 _SETTINGS = ("env", "headers", "auth", "passthrough")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _REFERENCE = re.compile(r"\$\{\w+\}|\{\{.*?\}\}")
+_FIELD = re.compile(r"(?!.*(?i:secret|key\b|token|passw))[a-z]{1,12}(?:[_.][a-z]{1,12}|[A-Z][a-z]{1,11}){0,2}")
 
 
 def _is_written_out(value: Any) -> bool:
     return type(value) in (str, int) and bool(value) and not _REFERENCE.search(str(value))
+
+
+def _secrets_in(value: Any, key: str = "", *, in_settings: bool = False, in_config: bool = False) -> Iterator[str]:
+    """Among settings or in a config, a "key" or a "token" is a secret. Elsewhere it is mostly data."""
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
+            is_assertions = name == "config" and "type" in value  # a provider's also holds bodies and schemas
+            is_config = in_config or is_assertions or (key == "config" and isinstance(item, str))
+            yield from _secrets_in(item, name, in_settings=in_settings or key in _SETTINGS, in_config=is_config)
+        return
+    names_a_field = key == "key" and _FIELD.fullmatch(str(value))  # such as customer_name, for an assertion to read
+    is_named = (in_settings or (in_config and not names_a_field)) and names_a_secret(key)
+    if (is_named or is_credential(key, value)) and _is_written_out(value):
+        yield _SCHEME.sub("", str(value), count=1)
+    elif key in _URLS and isinstance(value, str) and "://" in value:
+        yield from (secret for name, secret in _QUERY.findall(value) if names_a_secret(name))
 
 
 class Keys:
@@ -25,18 +43,11 @@ class Keys:
         self._masker = Masker()
         self._names: dict[str, str] = {}  # of the variable that stands for each key
 
-    def learn(self, value: Any, key: str = "", *, in_settings: bool = False) -> None:
-        """Among settings, a "key" or a "token" is a secret. Elsewhere it is mostly data, as is a config's "key"."""
-        if isinstance(value, dict | list):
-            for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-                is_setting = key in _SETTINGS or (key == "config" and name != "key" and isinstance(item, str))
-                self.learn(item, name, in_settings=in_settings or is_setting)
-        elif _is_written_out(value) and ((in_settings and names_a_secret(key)) or is_credential(key, value)):
-            self._masker.learn([_SCHEME.sub("", str(value), count=1)])
-        elif isinstance(value, str) and "://" in value:
-            self._masker.learn(
-                secret for name, secret in _QUERY.findall(value) if key in _URLS and names_a_secret(name)
-            )
+    def learn(self, value: Any) -> None:
+        self._hide(_secrets_in(value))
+
+    def _hide(self, secrets: Iterable[str]) -> None:
+        self._masker.learn(form for secret in secrets for form in (secret, repr(secret)[1:-1]))  # as Python spells it
 
     def set_aside(self, value: Any, owner: str, place: str, key: str = "") -> Any:
         """A provider's settings, with `${NAME}` for each key."""
@@ -58,7 +69,7 @@ class Keys:
         if secret not in self._names:
             stem = re.sub(r"[^A-Z0-9_]", "", plain_name(about).upper())
             self._names[secret] = f"{stem}_{len(self._names) + 1}" if stem in self._names.values() else stem
-            self._masker.learn([secret])
+            self._hide([secret])
         name = self._names[secret]
         self._ledger.note(place, f"a key was not copied. Set {name} in the environment, or in .env beside the suite.")
         return f"${{{name}}}"

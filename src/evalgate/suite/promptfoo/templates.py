@@ -15,6 +15,7 @@ from evalgate.suite.promptfoo.ledger import Unconvertible
 
 RESERVED = ("id", "input", "context", "prompt", "messages", "session_id", "vars")  # a request's own names
 ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
+TAG = re.compile(r"\{[{%#]")
 _FILTERS = {"upper", "lower", "trim", "capitalize", "join", "length", "first", "last", "default", "replace"}
 _FOREIGN = (nodes.Call, nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Macro)
 _JINJA = Environment(keep_trailing_newline=True)
@@ -78,11 +79,30 @@ def fill(source: str, variables: dict[str, Any]) -> str:
 
 
 def render(source: str, variables: Mapping[str, Any], *, keep_if_missing: bool = False) -> str:
-    if not re.search(r"\{[{%#]", source):
+    if not TAG.search(source):
         return source
     if keep_if_missing and set(re.findall(r"\{\{\s*(?!env\.)([A-Za-z_]\w*)", source)) - variables.keys():
         return source
     return fill(source, dict(variables))
+
+
+def set_apart(source: str, variables: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """The template with a name in place of each `{{ expression }}`, and the text that each name stands for."""
+    if not TAG.search(source):
+        return source, {}
+    _parse(source)
+    outline, expression = "", ""
+    texts: dict[str, str] = {}
+    for _, kind, piece in _JINJA.lex(source):
+        expression = piece if kind == "variable_begin" else expression + piece
+        if kind == "data":
+            outline += piece
+        elif kind == "variable_end":
+            outline += (name := f"_filled_{len(texts)}_")
+            texts[name] = render(expression, variables)
+        elif kind == "block_begin":
+            raise Unconvertible("a template writes its code. Have it read context['vars'], and import again.")
+    return outline, texts
 
 
 def as_setting(text: str) -> str:

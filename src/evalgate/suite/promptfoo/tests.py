@@ -1,6 +1,5 @@
 """promptfoo's tests, from wherever they are written, with `defaultTest` applied and list variables expanded."""
 
-import re
 from collections.abc import Iterator
 from itertools import product
 from math import prod
@@ -15,7 +14,7 @@ from evalgate.files.text import mistake_in
 from evalgate.suite.promptfoo.ledger import Ledger, Unconvertible
 from evalgate.suite.promptfoo.source import FILE, Source, is_file, listed, mapping, read_data, text_of
 from evalgate.suite.promptfoo.table import table_tests
-from evalgate.suite.promptfoo.templates import render, scalar_text
+from evalgate.suite.promptfoo.templates import TAG, render, scalar_text
 
 MAX_COMBINATIONS = 100_000
 _KEYS = {"description", "vars", "assert", "options", "threshold", "metadata"}
@@ -146,7 +145,7 @@ class _Reader:
                 test.problems.append(f"the variable {name}: {why}")
         for _ in range(5):  # variables may read each other, and promptfoo goes this deep
             for name, value in test.vars.items():
-                if isinstance(value, str) and re.search(r"\{[{%#]", value):
+                if isinstance(value, str) and TAG.search(value):
                     try:
                         test.vars[name] = render(value, test.vars, keep_if_missing=True)
                     except Unconvertible as why:
