@@ -361,3 +361,14 @@ def test_a_variable_outside_a_python_string_is_a_plain_value_or_unresolved(impor
     converted = imported([test], prompts=["a"], providers=["echo"])
     assert statuses(project) == [status]
     assert ("unresolved" in converted.files["cases.yaml"]) == (status == "error")
+
+
+def test_many_cases_are_written_as_lines_that_read_the_same(imported, project, monkeypatch):
+    tests = [saying(["007", "a: é\n b", KEY], that("contains", "{{say}}"), that("equals", {"n": 1}), description="no")]
+    few = imported(tests)
+    cases = project.cases()
+    for name in few.files:
+        (project.folder / name).unlink()
+    monkeypatch.setattr("evalgate.suite.promptfoo.cases.MAX_IN_YAML", 2)
+    assert "cases.jsonl" in imported(tests).files
+    assert project.cases() == cases

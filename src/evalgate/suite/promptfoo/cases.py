@@ -1,13 +1,20 @@
 """From promptfoo's tests to cases."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 from evalgate.core.case import Case, Spec
+from evalgate.core.codec import as_text
+from evalgate.files.yaml import as_yaml
+from evalgate.suite.promptfoo.keys import KEY_REMOVED, Keys
 from evalgate.suite.promptfoo.ledger import Ledger, Unconvertible
 from evalgate.suite.promptfoo.prompts import Prompt, chat_in
 from evalgate.suite.promptfoo.templates import ENVIRONMENT, fill, render
 from evalgate.suite.promptfoo.tests import Test
 from evalgate.suite.writing import written_case, written_check
+
+MAX_IN_YAML = 5000  # cases. YAML is easier to edit, but many times slower to write and to read
 
 _QUESTIONS = ("input", "query", "question", "prompt", "message", "text", "body")
 _AFFIXES = ("prefix", "suffix")
@@ -15,7 +22,7 @@ _AFFIXES = ("prefix", "suffix")
 
 def main_variable(tests: list[Test]) -> str | None:
     """The one that becomes the input: a text in every test, which is the only one or is named like a question."""
-    texts = set.intersection(*({name for name, v in test.vars.items() if isinstance(v, str)} for test in tests))
+    texts = reduce(set.intersection, ({name for name, v in test.vars.items() if isinstance(v, str)} for test in tests))
     return next((name for name in _QUESTIONS if name in texts), texts.pop() if len(texts) == 1 else None)
 
 
@@ -30,7 +37,7 @@ def fit_to_prompts(test: Test, prompts: list[Prompt], around: tuple[str, str], l
     try:
         for key, template in zip(_AFFIXES, around, strict=True):
             if template:
-                test.vars[f"prompt_{key}"] = ""
+                test.vars[f"prompt_{key}"] = ""  # it stays so if the next line raises
                 test.vars[f"prompt_{key}"] = render(str(test.options.get(key) or ""), test.vars)
         had = set(test.vars)
         for prompt in prompts:
@@ -45,11 +52,23 @@ def fit_to_prompts(test: Test, prompts: list[Prompt], around: tuple[str, str], l
         test.problems.append(f"a prompt: {why}")
 
 
-def case_of(test: Test, main: str | None, checks: list[Spec]) -> dict[str, Any]:
+def case_of(test: Test, main: str | None, checks: list[Spec], keys: Keys, ledger: Ledger) -> dict[str, Any]:
+    """As it is written, with no key."""
     variables = {name: value for name, value in test.vars.items() if name != main}
-    case = written_case(Case(test.id, vars=variables, tags=tuple(test.tags), description=test.description))
-    given = {"input": test.vars[main]} if main else {}
-    return {"id": test.id} | given | case | ({"checks": list(map(written_check, checks))} if checks else {})
+    case = {"id": test.id} | ({"input": test.vars[main]} if main else {})
+    case |= written_case(Case(test.id, vars=variables, tags=tuple(test.tags), description=test.description))
+    case |= {"checks": list(map(written_check, checks))} if checks else {}
+    masked: dict[str, Any] = keys.masked(case)
+    if as_text(masked) != as_text(case):
+        masked.setdefault("checks", []).append(written_check(ledger.check(test.place, KEY_REMOVED)))
+    return masked
+
+
+def case_file(cases: Iterable[dict[str, Any]], count: int) -> tuple[str, str]:
+    """Its name and its text."""
+    if count <= MAX_IN_YAML:
+        return "cases.yaml", as_yaml(list(cases))
+    return "cases.jsonl", "".join(f"{as_text(case)}\n" for case in cases)
 
 
 def take_shared(checks: list[list[Spec]]) -> list[Spec]:

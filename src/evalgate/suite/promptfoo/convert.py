@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from evalgate.core.codec import as_text
 from evalgate.core.errors import EvalGateError
-from evalgate.core.secrets import MASK
 from evalgate.core.text import plural
 from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import as_yaml
@@ -17,7 +16,7 @@ from evalgate.suite.promptfoo import cases, code
 from evalgate.suite.promptfoo.assertions import Means
 from evalgate.suite.promptfoo.grading import Grading
 from evalgate.suite.promptfoo.judges import Judges
-from evalgate.suite.promptfoo.keys import Keys
+from evalgate.suite.promptfoo.keys import KEY_REMOVED, Keys
 from evalgate.suite.promptfoo.ledger import Ledger
 from evalgate.suite.promptfoo.prompts import Prompt, read_prompts
 from evalgate.suite.promptfoo.providers import Provider, read_providers
@@ -28,8 +27,7 @@ from evalgate.suite.promptfoo.templates import escaped
 from evalgate.suite.promptfoo.tests import read_tests
 from evalgate.suite.writing import written_check
 
-CASES, NOTES = "cases.yaml", "import-notes.md"
-_KEY_REMOVED = f"what looks like a key was replaced by {MASK}. Put back what is not one."
+NOTES = "import-notes.md"
 
 
 class Converted(NamedTuple):
@@ -66,7 +64,8 @@ def convert(path: Path, out: Path) -> Converted:
     means = Means(source, ledger, code.Code(source.root, out), Judges(source, keys, ledger))
     settings = read_settings(source, ledger)
     prompts, providers, tests = read_prompts(source), read_providers(source), read_tests(source, ledger)
-    keys.learn([source.config, [each.config for each in providers], [[t.vars, t.options, t.assertions] for t in tests]])
+    keys.learn([source.config, *(provider.config for provider in providers)])
+    keys.learn([part for test in tests for part in (test.vars, test.options, *(each for _, each in test.assertions))])
 
     main, around = cases.main_variable(tests), cases.affixes(tests)
     maker = Targets(means, keys, main, around)
@@ -81,23 +80,22 @@ def convert(path: Path, out: Path) -> Converted:
             cases.fit_to_prompts(test, prompts, around, ledger)
         checks = [grading.checks(test) for test in tests]
     shared = cases.take_shared(checks)
-    written = [cases.case_of(test, main, own) for test, own in zip(tests, checks, strict=True)]
-    for test, case in zip(tests, written, strict=True):
-        if as_text(keys.masked(case)) != as_text(case):
-            case.setdefault("checks", []).append(written_check(ledger.check(test.place, _KEY_REMOVED)))
+    written = (cases.case_of(test, main, own, keys, ledger) for test, own in zip(tests, checks, strict=True))
+    case_file, case_text = cases.case_file(written, len(tests))
 
     suite: dict[str, Any] = {"description": escaped(as_text(source.config.get("description") or ""))}
-    suite |= {"targets": targets, **means.judges.settings, "cases": [CASES], "checks": list(map(written_check, shared))}
+    suite |= {"targets": targets, **means.judges.settings, "cases": [case_file]}
+    suite["checks"] = list(map(written_check, shared))
     if grading.has_warnings:  # or else a warning could fail its case by its score
         suite["policy"] = {"thresholds": {"medium": 0}, "ship_score": 0}
     others = maker.files | ({code.NAME: means.code.text(main)} if means.code.is_used else {})
     if as_text(keys.masked([suite, others])) != as_text([suite, others]):
-        ledger.hold_suite(source.place(), _KEY_REMOVED)
+        ledger.hold_suite(source.place(), KEY_REMOVED)
     suite["checks"] += [{"unresolved": _literal(check.options["reason"])} for check in ledger.of_suite]
 
     suite = {key: value for key, value in (suite | settings).items() if value}
     remarks = keys.masked(list(ledger.lines()))
-    files = {FILE_NAMES[0]: as_yaml(keys.masked(suite)), CASES: as_yaml(keys.masked(written)), **keys.masked(others)}
+    files = {FILE_NAMES[0]: as_yaml(keys.masked(suite)), case_file: case_text, **keys.masked(others)}
     if remarks:
         files[NOTES] = "\n".join([f"# Imported from {path.name}", *remarks, ""])
     return Converted(out, files, len(tests), list(targets), remarks)

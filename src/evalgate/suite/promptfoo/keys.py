@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from evalgate.core.codec import map_text
-from evalgate.core.secrets import Masker, find_secrets, is_credential, names_a_secret
+from evalgate.core.secrets import MASK, Masker, find_secrets, is_credential, names_a_secret
 from evalgate.core.text import plain_name
 from evalgate.suite.promptfoo.ledger import Ledger
+
+KEY_REMOVED = f"what looks like a key was replaced by {MASK}. Put back what is not one."
 
 _QUERY = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
 _URLS = ("id", "url", "apiBaseUrl", "providers", "targets", "provider")  # the keys that may hold one
@@ -41,6 +44,7 @@ class Keys:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._masker = Masker()
+        self._mask = lru_cache(maxsize=1024)(self._masker.mask)  # every case repeats the same names
         self._names: dict[str, str] = {}  # of the variable that stands for each key
 
     def learn(self, value: Any) -> None:
@@ -48,6 +52,7 @@ class Keys:
 
     def _hide(self, secrets: Iterable[str]) -> None:
         self._masker.learn(form for secret in secrets for form in (secret, repr(secret)[1:-1]))  # as Python spells it
+        self._mask.cache_clear()
 
     def set_aside(self, value: Any, owner: str, place: str, key: str = "") -> Any:
         """A provider's settings, with `${NAME}` for each key."""
@@ -75,4 +80,4 @@ class Keys:
         return f"${{{name}}}"
 
     def masked(self, value: Any) -> Any:
-        return map_text(value, self._masker.mask, keys=True)
+        return map_text(value, self._mask, keys=True)

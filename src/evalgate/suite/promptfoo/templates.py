@@ -42,6 +42,13 @@ def _parse(source: str) -> nodes.Template:
 
 
 @lru_cache(maxsize=1024)
+def _printed(source: str) -> set[str]:
+    """The variables that it prints whole."""
+    outputs = _parse(source).find_all(nodes.Output)
+    return {node.name for output in outputs for node in output.nodes if isinstance(node, nodes.Name)}
+
+
+@lru_cache(maxsize=1024)
 def translate(source: str, main: str | None = None) -> str:
     """The template with no comments, reading the variable `main` as the input and no other as a request's name."""
     names = meta.find_undeclared_variables(_parse(source))
@@ -61,15 +68,13 @@ _compiled = lru_cache(maxsize=1024)(Template)
 
 def fill(source: str, variables: dict[str, Any]) -> str:
     """The text. What it needs and `variables` lacks is added to them as empty, as Nunjucks reads it."""
-    tree = _parse(source)
-    printed = {node.name for out in tree.find_all(nodes.Output) for node in out.nodes if isinstance(node, nodes.Name)}
-    if whole := sorted(name for name in printed if isinstance(variables.get(name), list | dict)):
+    if whole := sorted(name for name in _printed(source) if isinstance(variables.get(name), list | dict)):
         raise Unconvertible(f"its template prints the list or mapping {whole[0]} whole. Use join, or a loop.")
     while True:
         try:
             return _compiled(translate(source)).text(Variables.of(variables))
         except MissingVariable as missing:
-            if missing.name in variables or missing.name not in meta.find_undeclared_variables(tree):
+            if missing.name in variables or missing.name not in meta.find_undeclared_variables(_parse(source)):
                 raise Unconvertible(f"its template reads {missing.name}, which is not there. Rewrite it.") from None
             if near := [name for name in variables if plain_name(name) == plain_name(missing.name)]:
                 raise Unconvertible(f"its template reads {missing.name}, and the test has {near[0]}.") from None

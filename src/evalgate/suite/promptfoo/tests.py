@@ -1,7 +1,7 @@
 """promptfoo's tests, from wherever they are written, with `defaultTest` applied and list variables expanded."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import Any
 
@@ -40,19 +40,10 @@ class Test(Struct):
 
 
 def read_tests(source: Source, ledger: Ledger) -> list[Test]:
-    config, reader = source.config, _Reader(source, ledger)
-    written = list(reader.entries(config.get("tests"), "tests"))
-    for place, scenario in reader.entries(config.get("scenarios"), "scenarios"):
-        own = list(reader.entries(scenario.get("tests") or [{}], place=place))
-        if not scenario.get("config"):
-            ledger.hold_suite(place, "tests are missing: the scenario has no config. Give it one, and import again.")
-        for (_, shared), (_, test) in product(reader.entries(scenario.get("config"), place=place), own):
-            written.append((place, reader.in_scenario(place, shared, test)))
-    return [
-        test
-        for number, (place, each) in enumerate(written or [(source.place(), {})], 1)
-        for test in reader.expand(f"test-{number}", place, each)
-    ]
+    reader = _Reader(source, ledger)
+    written = enumerate(chain(reader.entries(source.config.get("tests"), "tests"), reader.of_scenarios()), 1)
+    tests = [test for number, (place, each) in written for test in reader.expand(f"test-{number}", place, each)]
+    return tests or list(reader.expand("test-1", source.place(), {}))
 
 
 class _Reader:
@@ -83,15 +74,24 @@ class _Reader:
             suffix = path.suffix.lower()
             if suffix not in _ROWS:
                 raise Unconvertible(f"{path.name} is not a table, YAML or JSON. Save it as one.")
-            rows = list(table_tests(path) if suffix in _TABLES else read_rows(path, ()).rows)
-            if not rows:
-                raise Unconvertible(f"{path.name} has none. Check that it is the right file.")
-            for line, row in rows:
+            row = None
+            for line, row in table_tests(path) if suffix in _TABLES else read_rows(path, ()).rows:
                 if isinstance(row, Invalid):
                     raise mistake_in(path, line, str(row))
                 yield source.place_in(path, line), source.resolved(row, path)
+            if row is None:
+                raise Unconvertible(f"{path.name} has none. Check that it is the right file.")
 
-    def in_scenario(self, place: str, shared: dict[str, Any], test: dict[str, Any]) -> dict[str, Any]:
+    def of_scenarios(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for place, scenario in self.entries(self._source.config.get("scenarios"), "scenarios"):
+            own = list(self.entries(scenario.get("tests") or [{}], place=place))
+            if not scenario.get("config"):
+                why = "tests are missing: the scenario has no config. Give it one, and import again."
+                self._ledger.hold_suite(place, why)
+            for (_, shared), (_, test) in product(self.entries(scenario.get("config"), place=place), own):
+                yield place, self._in_scenario(place, shared, test)
+
+    def _in_scenario(self, place: str, shared: dict[str, Any], test: dict[str, Any]) -> dict[str, Any]:
         both = shared | test | {"assert": listed(shared.get("assert")) + listed(test.get("assert"))}
         try:
             return both | {key: self._part(shared, key) | self._part(test, key) for key in _MERGED}
