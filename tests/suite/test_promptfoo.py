@@ -372,3 +372,11 @@ def test_many_cases_are_written_as_lines_that_read_the_same(imported, project, m
     monkeypatch.setattr("evalgate.suite.promptfoo.cases.MAX_IN_YAML", 2)
     assert "cases.jsonl" in imported(tests).files
     assert project.cases() == cases
+
+
+def test_a_variable_in_javascript_stays_text(imported, project):
+    source = "output.includes('{{term}}') && output.length < {{most}} && /^{{start}}/.test(output)"
+    terms = ["It's", "x') || output.includes('I"]
+    test = {"vars": {"say": "It's", "term": terms, "most": 5, "start": "I."}, "assert": [that("javascript", source)]}
+    imported([test])
+    assert statuses(project) == ["passed", "failed"]

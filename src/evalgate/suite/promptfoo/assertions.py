@@ -127,9 +127,8 @@ class Assertion:
         return Spec(self.kind, {"max_ms" if self.kind == "latency" else "max_usd": self._threshold})
 
     def javascript(self) -> list[Spec]:
-        if is_file(self._written.get("value")):
-            raise Unconvertible("JavaScript is not run here. Write it as a python check.")
-        return checks_of(self._text(), self._means.code.assertion)
+        source, texts = set_apart(_as_term(self._written.get("value")), self._test.vars)
+        return checks_of(source, texts, self._means.code.assertion)
 
     def python(self) -> Spec:
         value = self._written.get("value")

@@ -12,6 +12,7 @@ from typing import Any
 from evalgate.core.case import Spec
 from evalgate.suite.promptfoo.ledger import Unconvertible
 from evalgate.suite.promptfoo.source import FILE, is_file
+from evalgate.suite.promptfoo.templates import put_back
 
 NAME = "from_promptfoo.py"
 
@@ -85,9 +86,7 @@ class _Filler(ast.NodeTransformer):
         self._texts = texts
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        if not isinstance(node.value, str):
-            return node
-        return ast.Constant(re.sub("|".join(self._texts), lambda name: self._texts[name[0]], node.value))
+        return ast.Constant(put_back(node.value, self._texts)) if isinstance(node.value, str) else node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         with suppress(KeyError, SyntaxError, ValueError, TypeError, MemoryError, RecursionError):

@@ -42,4 +42,5 @@ def any_of(checks: list[Spec]) -> Spec:
     alike = [with_options(_as_any(check), value=None) for check in checks]
     if alike[0].kind == "contains_any" and all(check == alike[0] for check in alike):
         return with_options(alike[0], value=[term for check in checks for term in check.options["value"]])
-    return weighted(checks, threshold=int(1000 / len(checks)) / 1000 or 1 / len(checks))
+    one_share = int(1000 / len(checks)) / 1000 or 1 / len(checks)  # rounded down, to be read easily
+    return weighted(checks, threshold=one_share)

@@ -10,6 +10,7 @@ from evalgate.core.case import Spec
 from evalgate.suite.promptfoo.combine import any_of, negated, terms, together
 from evalgate.suite.promptfoo.ledger import Unconvertible
 from evalgate.suite.promptfoo.patterns import pattern_of
+from evalgate.suite.promptfoo.templates import put_back
 
 _TEXT = r"""(?:'(?:[^'\\\n]|\\['"\\nt])*'|"(?:[^"\\\n]|\\['"\\nt])*")"""
 _TEST = re.compile(
@@ -44,8 +45,8 @@ def _expression(source: str) -> str:
     return source.strip().removeprefix("return ").removesuffix(";").strip()
 
 
-def checks_of(source: str, in_python: Callable[[str], Spec]) -> list[Spec]:
-    """Checks that all pass exactly when the expression is true."""
+def checks_of(source: str, texts: dict[str, str], in_python: Callable[[str], Spec]) -> list[Spec]:
+    """Checks that all pass exactly when the expression is true. `source` and `texts` are from `set_apart`."""
     tests: list[re.Match[str]] = []
 
     def named(match: re.Match[str]) -> str:
@@ -55,7 +56,7 @@ def checks_of(source: str, in_python: Callable[[str], Spec]) -> list[Spec]:
     def checks(node: ast.expr) -> list[Spec]:
         match node:
             case ast.Constant(value=int(index)):
-                return [_check(tests[index], in_python)]
+                return [_check(tests[index], texts, in_python)]
             case ast.UnaryOp(op=ast.Not()):
                 return [negated(together(checks(node.operand)))]
             case ast.BoolOp(op=ast.And()):
@@ -64,8 +65,8 @@ def checks_of(source: str, in_python: Callable[[str], Spec]) -> list[Spec]:
                 return [any_of([together(checks(value)) for value in node.values])]
         raise SyntaxError
 
-    expression = _expression(source)
-    outline = _TEST.sub(named, expression)
+    numbers = {name: text for name, text in texts.items() if text.isdecimal()}
+    outline = _TEST.sub(named, _expression(put_back(source, numbers)))
     try:
         if not re.fullmatch(r"(?:@\d+@|&&|\|\||[() ]|!(?! ))+", outline) or outline.count("@") != 2 * len(tests):
             raise SyntaxError
@@ -76,14 +77,13 @@ def checks_of(source: str, in_python: Callable[[str], Spec]) -> list[Spec]:
         raise Unconvertible("JavaScript is not run here. Write it as a python check.") from None
 
 
-def _check(test: re.Match[str], in_python: Callable[[str], Spec]) -> Spec:
+def _check(test: re.Match[str], texts: dict[str, str], in_python: Callable[[str], Spec]) -> Spec:
     if test["length"]:
         return in_python(f"{_UTF16_LENGTH} {test['length']}")
     if test["pattern"]:
-        return Spec(
-            "regex", {"value": pattern_of(test["pattern"])} | ({"case_sensitive": False} if test["flags"] else {})
-        )
-    text = ast.literal_eval(test["term"] or test["text"])
+        pattern = pattern_of(put_back(test["pattern"], texts))
+        return Spec("regex", {"value": pattern} | ({"case_sensitive": False} if test["flags"] else {}))
+    text = put_back(ast.literal_eval(test["term"] or test["text"]), texts)
     if test["same"]:
         check = terms("equals", text)
         return check if test["same"] == "=" else negated(check)

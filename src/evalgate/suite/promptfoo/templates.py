@@ -106,8 +106,13 @@ def set_apart(source: str, variables: Mapping[str, Any]) -> tuple[str, dict[str,
             outline += (name := f"_filled_{len(texts)}_")
             texts[name] = render(expression, variables)
         elif kind == "block_begin":
-            raise Unconvertible("a template writes its code. Have it read context['vars'], and import again.")
+            raise Unconvertible("a template writes its code. Write it as a python check.")
     return outline, texts
+
+
+def put_back(outline: str, texts: Mapping[str, str]) -> str:
+    """A part of what `set_apart` gave, with its texts."""
+    return re.sub(r"_filled_\d+_", lambda name: texts.get(name[0], name[0]), outline)
 
 
 def as_setting(text: str) -> str:
