@@ -1,6 +1,5 @@
 """Autoval's layout: prompts/system-prompt.txt, and a rule in each of evals/*.json."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from evalgate.suite.aievalgate.alone import target_of
 PROMPT, RULES = "prompts/system-prompt.txt", "evals/*.json"
 USUAL_MODEL = "gemini:gemini-flash-latest"
 
-_MARKS = {"testinput", "mustcontain", "mustnotcontain", "assertions"}
+_MARKS = {"mustcontain", "mustnotcontain", "assertions"}
 _REQUIRES = dict.fromkeys(("contains", "must_contain", "icontains"), True)
 _REQUIRES |= dict.fromkeys(("not_contains", "must_not_contain", "not_icontains"), False)
 
@@ -35,8 +34,8 @@ class _Rule(Struct, forbid_unknown_fields=True):
     description: str = ""
     test_input: str = ""
     input: str = ""
-    must_contain: list[str | None] = []
-    must_not_contain: list[str | None] = []
+    must_contain: list[str] = []
+    must_not_contain: list[str] = []
     assertions: list[_Assertion] = []
     evidence_source: str = ""
     evidence_finding: str = ""
@@ -56,11 +55,14 @@ def stand_in_suite(target: str | None) -> dict[str, Any]:
 
 
 def is_rule_file(path: Path) -> bool:
-    with suppress(SuiteError):
-        _, first = next(json_items(path), (0, None)) if path.suffix.lower() == ".json" else (0, None)
-        keys = set(map(letters_of, first)) if isinstance(first, dict) else set()
-        return "testinput" in keys or ("name" in keys and not _MARKS.isdisjoint(keys))
-    return False
+    if path.suffix.lower() != ".json":
+        return False
+    try:
+        _, first = next(json_items(path), (0, None))
+    except SuiteError:
+        return False
+    keys = set(map(letters_of, first)) if isinstance(first, dict) else set()
+    return "testinput" in keys or ("name" in keys and not _MARKS.isdisjoint(keys))
 
 
 def case_of_rule(written: Any, path: Path, number: int) -> dict[str, Any]:
@@ -76,7 +78,7 @@ def case_of_rule(written: Any, path: Path, number: int) -> dict[str, Any]:
         if plain_name(assertion.type) not in _REQUIRES:
             raise Invalid(f'unknown assertion "{assertion.type}". Use contains or not_contains.', "assertions")
         terms[_REQUIRES[plain_name(assertion.type)]] += assertion.value
-    required, forbidden = ([term for term in terms[kind] if term and term.strip()] for kind in (True, False))
+    required, forbidden = ([term for term in terms[kind] if term.strip()] for kind in (True, False))
     if not (required or forbidden):
         raise Invalid("the rule has nothing that the answer must or must not contain.")
     evidence = rule.evidence or _Evidence(rule.evidence_source, rule.evidence_finding)

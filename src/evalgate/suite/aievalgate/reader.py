@@ -57,7 +57,7 @@ class PackReader:
             usual = pack.parent.parent / "thresholds" / "default-gates.json"
             policy_file = policy_file or (usual if usual.is_file() else None)
             contract_files = contract_files or sorted(pack.parent.parent.glob("service-boundaries/*.json"))
-        policies = _read_all(policy_file, GatePolicy) if policy_file else []
+        policies = read_policy(policy_file) if policy_file else []
         if policy_file and len(policies) > 1:
             raise mistake_in(policy_file, 1, "a policy file holds one policy.")
         self._policies += policies
