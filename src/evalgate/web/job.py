@@ -132,7 +132,7 @@ def _run(project: Project, job: Any, assignment: Assignment, orders: _Orders, cl
             if not orders.is_cancelled:
                 raise  # with no summary, so that it is resumed
             session.stopped = CANCELLED
-        if str(project.database) in (session.stopped or ""):
+        if session.lost_its_store:
             raise Unavailable(session.stopped)
         orders.is_heeded = False
         conclude(session, None)
