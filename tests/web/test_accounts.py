@@ -113,6 +113,22 @@ def test_a_removed_member_or_account_or_token_is_out_at_once(team, owner):
     assert not is_in(token) and not is_in(second)
 
 
+def test_a_new_password_ends_a_link_to_reset_it(team, owner):
+    link = team.cli("accounts", "--reset", owner.email, "--url", team.url).stdout.strip()
+    owner.submit("/account/password", current=PASSWORD, password="another long password")
+    assert Person(team.url).get(link).status_code == 404
+
+
+def test_someone_who_was_removed_from_their_only_project_can_still_sign_in(team, owner):
+    second, lost = owner.invite(team, "owner"), owner.project
+    theirs = re.search(rf"{owner.email}</span>\s*<form[^>]*action=\"(.*?)\"", second.get("/settings").text)[1]
+    second.submit(theirs, remove="1")
+    owner.sign_in()
+    assert is_in(owner) and owner.project != lost
+    owner.submit("/account/password", current=PASSWORD, password="another long password")
+    assert f"changed the password of {owner.email}" in set(owner.trail()) - set(second.trail())
+
+
 def test_a_form_from_one_project_does_not_land_in_another(owner):
     stale = owner.csrf()
     owner.submit("/account/projects", name="Second")

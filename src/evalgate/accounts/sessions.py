@@ -9,7 +9,7 @@ from sqlalchemy import select
 from evalgate.accounts.links import hash_of, new_secret
 from evalgate.accounts.members import memberships
 from evalgate.accounts.roles import Member
-from evalgate.accounts.users import User
+from evalgate.accounts.users import User, give_new_home
 from evalgate.core.refusals import NotFound
 from evalgate.store.database import Database
 from evalgate.store.team_tables import members, sessions, users
@@ -26,6 +26,8 @@ def start_session(database: Database, user: User, project: str | None = None) ->
     """Returns its secret. By default it is in a project that the user shares with others, if there is one."""
     secret, now = new_secret(), datetime.now(UTC)
     theirs = [each.project_id for each in memberships(database, members.c.user_id == user.id)]
+    if not theirs:
+        project = give_new_home(database, user)
     project = project or next((other for other in theirs if other != user.home), user.home)
     row = {"hash": hash_of(secret), "user_id": user.id, "chosen_project": project, "expires_at": now + LIFETIME}
     with database.writing() as connection:

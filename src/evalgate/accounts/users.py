@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from evalgate.accounts import attempts, links
 from evalgate.accounts.members import add_project, withdraw_invitations
@@ -57,8 +57,20 @@ def add_user(database: Database, email: str, *, password: str | None = None, ide
             raise Conflict("There is an account with this email already. Sign in with it.")
         made.connection.execute(users.insert(), user._asdict() | {"created_at": datetime.now(UTC)})
         made.note("account", "created the account", email)
-        add_project(made, "Default" if email == LOCAL else f"{email.partition('@')[0]}'s project", user.id)
+        add_project(made, "Default" if email == LOCAL else _name_of_home(email), user.id)
     return user
+
+
+def give_new_home(database: Database, user: User) -> str:
+    """For someone who was removed from every project, their own too. Returns its id."""
+    with change(database.of(home := links.new_id()), user.email) as made:
+        made.connection.execute(users.update().where(users.c.id == user.id).values(home=home))
+        add_project(made, _name_of_home(user.email), user.id)
+    return home
+
+
+def _name_of_home(email: str) -> str:
+    return f"{email.partition('@')[0]}'s project"
 
 
 def local_user(database: Database) -> User:
@@ -85,13 +97,13 @@ def password_link(database: Database, user: User, actor: str) -> str:
 
 
 def set_password(database: Database, user: User, password: str, link: str | None = None) -> None:
-    """It ends all of the user's sessions, and spends the link that allowed it."""
+    """`link` is the secret of the one that allowed it."""
     hashed = _hashed(password)
     with change(database.of(user.home), user.email) as made:
         if link is not None:
             links.spend(made.connection, "password", link)
         made.connection.execute(users.update().where(users.c.id == user.id).values(password=hashed))
-        made.connection.execute(sessions.delete().where(sessions.c.user_id == user.id))
+        _end_sessions_and_links(made.connection, user)
         made.note("account", "changed the password of" if link is None else "reset the password of", user.email)
 
 
@@ -108,13 +120,17 @@ def remove_user(database: Database, user: User, actor: str) -> None:
     with database.writing() as connection:
         theirs = tables.members.delete().where(tables.members.c.user_id == user.id)
         projects = connection.scalars(theirs.returning(tables.members.c.project_id)).all()
-        connection.execute(tables.links.delete().where(tables.links.c.subject == user.id))
-        connection.execute(sessions.delete().where(sessions.c.user_id == user.id))
+        _end_sessions_and_links(connection, user)
         connection.execute(users.delete().where(users.c.id == user.id))
         for project in sorted(projects):
             with change(database.within(connection).of(project), actor) as made:
                 withdraw_invitations(made, user.email)
                 made.note("member", "removed the account", user.email)
+
+
+def _end_sessions_and_links(connection: Connection, user: User) -> None:
+    connection.execute(tables.links.delete().where(tables.links.c.subject == user.id))
+    connection.execute(sessions.delete().where(sessions.c.user_id == user.id))
 
 
 def _hashed(password: str) -> str:
