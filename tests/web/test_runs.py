@@ -80,7 +80,10 @@ def test_a_review_stands_beside_the_verdict_and_ci_can_ask_for_it(team, owner):
 def test_nobody_approves_a_block_or_anything_under_ai_only(owner):
     run = owner.write(CASE, WEAK).run()
     decide(owner, run)
+    pages = ["/", "/runs", "/prompts/1", "/review?decided=1"]
+    assert [page for page in pages if "Approved" in owner.words(page)] == pages
     owner.submit("/settings", **POLICY, ai_only=1, allow_simulated=1)
+    assert [page for page in pages if "Approved" in owner.words(page)] == []
     assert "ai_only" in decide(owner, run).text
     assert owner.api(f"GET /runs/{run['run_id']}/standing")["may_release"] is False
     assert owner.run()["verdict"] == "block"

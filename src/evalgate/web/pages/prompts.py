@@ -68,6 +68,7 @@ def version_page(visit: Visit, number: int) -> Reply:
         lines=diff(prompts.text_of(project, prompts.one_version(project, against)), text) if against else [],
         others=prompts.list_versions(project, 1, 200).items,
         runs=runs.list_runs(project, Narrowing(prompt=version.hash), size=10),
+        ai_only=project.policy().ai_only,
     )
 
 
