@@ -99,6 +99,17 @@ def test_what_is_too_large_is_refused(owner):
     assert "1 MB at most" in owner.call("POST /cases", CASE | {"input": "x" * 2**21}).text
 
 
+def test_a_file_that_is_too_large_leaves_the_form_as_it_was_typed(owner):
+    reply = upload(owner, "c.csv", b"x" * (32 * 2**20 + 1), input="Question", replace=1)
+    assert (reply.status_code, form_of(reply.text)["input"], 'value="1" checked' in reply.text) == (
+        413,
+        "Question",
+        True,
+    )
+    assert "ends in .csv" in words_of(upload(owner, "c.pdf", b"x" * 32 * 2**20))
+    assert "here is 32 MB" in words_of(upload(owner, "c.csv", b"x" * 65 * 2**20))
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

@@ -12,11 +12,11 @@ from litestar.types import Message, Scope
 
 from evalgate.core.errors import Invalid, SuiteError
 from evalgate.core.refusals import Refused, SignedOut
-from evalgate.files.text import MB
 from evalgate.store.database import StoreError, Unavailable
 from evalgate.store.store import Damaged
 from evalgate.web import api, pages
 from evalgate.web.door import admit
+from evalgate.web.routes import TooLarge
 from evalgate.web.site import Site
 from evalgate.web.visit import Reply, Visit, visit_of
 
@@ -71,8 +71,8 @@ def _as_refusal(request: Request[Any, Any, Any], error: Exception) -> Exception:
     if isinstance(error, Refused | Invalid | SuiteError):
         return error
     if isinstance(error, HTTPException) and error.status_code == 413:
-        limit = request.route_handler.resolve_request_max_body_size() or 0
-        return _refusal(413, f"That is too large. The most that can be sent here is {limit // MB:,} MB.")
+        route = request.route_handler
+        return TooLarge(route.opt["access"].upload or route.resolve_request_max_body_size() or 0)
     if isinstance(error, HTTPException) and error.status_code < 500:
         causes = [f"{each['key']}: {each['message']}" for each in error.extra or () if isinstance(each, dict)]
         return _refusal(error.status_code, "; ".join(causes) or error.detail)

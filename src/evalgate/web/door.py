@@ -24,7 +24,8 @@ async def admit(request: Request[Any, Any, Any]) -> None:
         return
     access: Access = request.route_handler.opt["access"]  # so a route that declares none serves nobody
     has_token = access.is_api and "authorization" in request.headers
-    if "urlencoded" in request.headers.get("content-type", "") and _is_from_here(visit) and not access.is_api:
+    is_plain_form = "urlencoded" in request.headers.get("content-type", "") and not (access.is_api or access.upload)
+    if is_plain_form and _is_from_here(visit):
         await _read_form(visit)  # first, so that what was typed can be given back whatever goes wrong
     if not access.is_static:
         await to_thread.run_sync(_identify, visit, has_token)

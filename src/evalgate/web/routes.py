@@ -25,6 +25,14 @@ class Access(NamedTuple):
     is_api: bool = False  # so a token may be used
     person: bool = False  # but not here
     is_static: bool = False  # it is the same for everyone
+    upload: int = 0  # the bytes that its form's file may have
+
+
+class TooLarge(Refused):
+    status = 413
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"That is too large. The most that can be sent here is {limit // MB:,} MB.")
 
 
 class Routes:
@@ -37,10 +45,11 @@ class Routes:
         return self._declare("GET", path, Access(role, is_static=is_static))
 
     def action(
-        self, path: str, role: Role | None, again: Callable[..., Reply] | None = None, limit: int = MAX_BODY
+        self, path: str, role: Role | None, again: Callable[..., Reply] | None = None, upload: int = 0
     ) -> Callable[[F], F]:
         """A form's. If it is refused, the page `again` is shown, with the reason and all that was typed."""
-        declare = self._declare("POST", path, Access(role), request_max_body_size=limit)
+        limit = 2 * upload or MAX_BODY  # so that the rest of a form is still read when its file is too large
+        declare = self._declare("POST", path, Access(role, upload=upload), request_max_body_size=limit)
 
         def add(act: F) -> F:
             declare(_or_else(act, again) if again else act)

@@ -4,7 +4,7 @@ from evalgate.core.errors import Invalid
 from evalgate.files.text import MB
 from evalgate.projects import cases, transfer
 from evalgate.web.case_form import as_fields, as_written
-from evalgate.web.routes import Routes
+from evalgate.web.routes import Routes, TooLarge
 from evalgate.web.visit import Reply, Visit
 
 routes = Routes()
@@ -47,9 +47,11 @@ def import_page(visit: Visit) -> Reply:
     return visit.show("import.html", imported=None, limit=MAX_UPLOAD // MB)
 
 
-@routes.action("/cases/import", "editor", again=import_page, limit=MAX_UPLOAD)
+@routes.action("/cases/import", "editor", again=import_page, upload=MAX_UPLOAD)
 def import_file(visit: Visit) -> Reply:
     name, content = visit.uploads.get("file", ("", b""))
+    if len(content) > MAX_UPLOAD:
+        raise TooLarge(MAX_UPLOAD)
     imported = transfer.import_cases(
         visit.project, name, content, visit.field("input").strip(), bool(visit.field("replace"))
     )
