@@ -343,3 +343,35 @@ def test_a_named_suite_is_never_passed_over(project, test):
     project.write("test_beside.py", "def test_beside(): pass")
     code, _, printed = test(".", "build/evalgate.yaml")
     assert (code != 0, "evalgate.yaml" in printed) == (True, True)
+
+
+@pytest.mark.parametrize("workers", [(), ("-p", "xdist.plugin", "-n1")])
+def test_a_suite_of_another_name_beside_its_folder_runs_or_asks_for_the_flag(project, test, workers):
+    project.app(APP, [case("a")]).write("test_named.py", "def test_named(): pass")
+    (project.folder / "evalgate.yaml").rename("smoke.yaml")
+    code, _, printed = test(".", "smoke.yaml", *workers)
+    assert (code != 0, "smoke.yaml" in printed, "Add --evalgate" in printed, calls(project)) == (True, True, True, [])
+    assert (test(".", "smoke.yaml", "--evalgate", *workers).code, calls(project)) == (0, ["a"])
+
+
+def test_a_named_file_that_is_data_or_another_plugins_is_left_alone(project, test):
+    source = """
+        import pytest
+        class Theirs(pytest.Item):
+            def runtest(self): pass
+        class TheirFile(pytest.File):
+            def collect(self): yield Theirs.from_parent(self, name="theirs")
+        def pytest_collect_file(file_path, parent):
+            if file_path.name == "theirs.yaml": return TheirFile.from_parent(parent, path=file_path)
+        """
+    project.write("conftest.py", source)
+    project.write("theirs.yaml", "targets: [a]")
+    project.write("data.json", '{"cases": []}')
+    assert test(".", "theirs.yaml", "data.json")[:2] == (0, {"theirs": "passed"})
+
+
+@pytest.mark.parametrize("option", ["target=a", "baseline=b", "samples=2", "concurrency=2", "max-cost=0", "out=out"])
+def test_an_option_of_a_run_with_no_suite_is_not_green(project, test, option):
+    project.app(APP, [case("a")]).write("test_own.py", "def test_own(): pass")
+    code, _, printed = test(f"--evalgate-{option}")
+    assert (code, f"--evalgate-{option.partition('=')[0]} has no suite" in printed, calls(project)) == (4, True, [])

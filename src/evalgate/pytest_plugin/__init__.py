@@ -1,18 +1,23 @@
 """The pytest plugin's hooks. Every test run loads this, so it imports nothing until a suite is asked for."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     import pytest
 
 HEADLINE = "evalgate"  # the property of a test's report that has its run's verdict
+RUN_OPTIONS = ("target", "baseline", "samples", "concurrency", "max_cost", "out")
+SEEN = cast("pytest.StashKey[set[Path]]", object())  # the suites that have a collector; assert_passes needs no pytest
 
 _USUAL_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
+_SUFFIXES = (".yaml", ".yml", ".json")
+_SUITE_KEY = rb"""\b(targets|aievalgate)["']?\s*:"""  # tells a suite from a test's data, which a glob may have named
 
 
 class _AsInstalled:
@@ -44,31 +49,51 @@ def pytest_configure(config: "pytest.Config") -> None:
 
 def pytest_collect_file(file_path: Path, parent: "pytest.Collector") -> "pytest.Collector | None":
     """A suite may cost money to run, so one that merely lies in a folder is left alone."""
-    if not _may_be_a_suite(file_path.name, parent.config):
-        return None
-    is_sought = file_path.name in _USUAL_NAMES and parent.config.getoption("evalgate")
-    if not (is_sought or file_path in _named_suites(parent.config)):
-        return None
-    from evalgate.pytest_plugin.nodes import SuiteTests
+    is_on, is_usual = parent.config.getoption("evalgate"), file_path.name in _USUAL_NAMES
+    if (is_on and is_usual) or ((is_on or is_usual) and _is_named(file_path, parent.config)):
+        from evalgate.pytest_plugin.nodes import SuiteTests
 
-    return SuiteTests.from_parent(parent, path=file_path)
+        return SuiteTests.from_parent(parent, path=file_path)
+    return None
 
 
-def _may_be_a_suite(name: str, config: "pytest.Config") -> bool:
-    return name in _USUAL_NAMES or (name.endswith((".yaml", ".yml", ".json")) and config.getoption("evalgate"))
+def _is_named(path: Path, config: "pytest.Config") -> bool:
+    return path.name.endswith(_SUFFIXES) and path in _named_files(config)
 
 
-def _named_suites(config: "pytest.Config") -> list[Path]:
-    """From the arguments as they were given, since pytest forgets a file whose folder is named too."""
-    paths = (Path(os.path.normpath(config.invocation_params.dir / each.partition("::")[0])) for each in config.args)
-    return [path for path in paths if _may_be_a_suite(path.name, config) and path.is_file()]
+def _named_files(config: "pytest.Config") -> list[Path]:
+    """The YAML and JSON ones, from the arguments as given, since pytest forgets a file whose folder is named too."""
+    names = (name for each in config.args if (name := each.partition("::")[0]).endswith(_SUFFIXES))
+    return [path for name in names if (path := Path(os.path.normpath(config.invocation_params.dir / name))).is_file()]
 
 
 def pytest_collection_modifyitems(session: "pytest.Session") -> None:
-    if (named := _named_suites(session.config)) or session.config.getoption("evalgate"):
-        from evalgate.pytest_plugin.nodes import require_suites
+    """A job that was meant as a gate must not be green for its other tests alone."""
+    if why := _why_a_suite_is_missing(session):
+        import pytest
 
-        require_suites(session, named)
+        if not hasattr(session.config, "workerinput"):
+            raise pytest.UsageError(why)
+        # xdist would show a worker's UsageError as a crash.
+        session.ihook.pytest_collectreport(report=pytest.CollectReport("evalgate", "failed", why, []))
+
+
+def _why_a_suite_is_missing(session: "pytest.Session") -> str | None:
+    config = session.config
+    is_on = config.getoption("evalgate")
+    given = [name for name in RUN_OPTIONS if config.getoption(f"evalgate_{name}") is not None]
+    # pytest also makes a collector for a suite that lies in a folder on the way to what was asked for.
+    found = [path for path in session.stash.get(SEEN, ()) if any(map(session.isinitpath, (path, *path.parents)))]
+    for path in (path for path in _named_files(config) if path not in found):
+        if is_on or path.name in _USUAL_NAMES:
+            return f"pytest passed over {path}, which it ignores in a folder that was named too. Name the suite alone."
+        if all(item.path != path for item in session.items) and re.search(_SUITE_KEY, path.read_bytes()):
+            return f"{path} looks like an EvalGate suite, and was not collected. Add --evalgate to run it."
+    if is_on and not found:
+        return f"--evalgate found no evalgate.yaml in {', '.join(config.args)}. Give the path of a suite."
+    if given and not found:
+        return f"--evalgate-{given[0].replace('_', '-')} has no suite to run. Add --evalgate, or name an evalgate.yaml."
+    return None
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:

@@ -14,39 +14,22 @@ from evalgate.core.codec import digest
 from evalgate.core.errors import EvalGateError
 from evalgate.engine.finish import RunStopped
 from evalgate.engine.session import Options, load_suite, suite_file
-from evalgate.pytest_plugin import HEADLINE
+from evalgate.pytest_plugin import HEADLINE, RUN_OPTIONS, SEEN
 from evalgate.pytest_plugin.once import UNFINISHED, once_among_workers
 from evalgate.pytest_plugin.outcomes import Outcome, Outcomes, outcomes_of
 from evalgate.reports.terminal import safe
 
 VERDICT = "verdict"
 
-_PASSED_ON = ("target", "baseline", "samples", "concurrency", "max_cost")
 # By the suite's path, since pytest makes a collector for each time that a file is named.
 _RUNS = pytest.StashKey[dict[Path, Outcomes]]()
-_SEEN = pytest.StashKey[set[Path]]()  # with those that lie in a folder on the way to what was asked for
-
-
-def require_suites(session: pytest.Session, named: list[Path]) -> None:
-    """Or else a job that was meant as a gate would be green for its other tests."""
-    found = [path for path in session.stash.get(_SEEN, ()) if any(map(session.isinitpath, (path, *path.parents)))]
-    if missed := [path for path in named if path not in found]:
-        why = f"pytest passed over {missed[0]}, which it ignores in a folder that was named too. Name the suite alone."
-    elif not found:
-        why = f"--evalgate found no evalgate.yaml in {', '.join(session.config.args)}. Give the path of a suite."
-    else:
-        return
-    if not hasattr(session.config, "workerinput"):
-        raise pytest.UsageError(why)
-    # xdist would show a worker's UsageError as a crash.
-    session.ihook.pytest_collectreport(report=pytest.CollectReport("evalgate", "failed", why, []))
 
 
 class SuiteTests(pytest.File):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._runs = self.session.stash.setdefault(_RUNS, {})
-        self.session.stash.setdefault(_SEEN, set()).add(self.path)
+        self.session.stash.setdefault(SEEN, set()).add(self.path)
         self.add_marker("evalgate")
         self._case_count = 0
 
@@ -75,12 +58,12 @@ class SuiteTests(pytest.File):
         return once_among_workers((Path(own).parent if own else Path(gettempdir())) / name, self._run)
 
     def _run(self) -> Outcomes:
-        options: dict[str, Any] = {name: self.config.getoption(f"evalgate_{name}") for name in _PASSED_ON}
+        options: dict[str, Any] = {name: self.config.getoption(f"evalgate_{name}") for name in RUN_OPTIONS}
         tests = [item for item in self.session.items if isinstance(item, SuiteTest)]
         ids = {test.case_id for test in tests if isinstance(test, CaseTest) and test.suite.path == self.path}
         if len(ids) < self._case_count:  # with none, the verdict alone was chosen, and that takes every case
             options["ids"] = sorted(ids)
-        if out := self.config.getoption("evalgate_out"):
+        if out := options.pop("out"):
             options["out"] = Path(out, self._own_folder() if len({test.path for test in tests}) > 1 else "")
         try:
             with chdir(self.config.invocation_params.dir):  # an earlier test may have left it, and a target may
