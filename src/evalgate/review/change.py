@@ -46,9 +46,7 @@ def review(
     _write(written, None)
     with TemporaryDirectory(prefix="evalgate-base-") as scratch:
         try:
-            top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None) or git.top_of(
-                folder
-            )
+            top = git.top_above(folder) or git.top_of(folder)
             commit = git.commit_of(base := base or git.main_branch(top), top)
             parts = split_diff(git.diff_since(commit, top), PART)
             git.export(commit, top, copy := Path(scratch, top.name))

@@ -59,8 +59,8 @@ class Start:
             name = self._name(path)
             yield f"{state:<10} {name}"
             if state in ("edited", "outdated") and path.suffix != ".whl":
-                sides = (text.decode(errors="replace").splitlines() for text in (_content(path), self._files[path]))
-                yield from unified_diff(next(sides), next(sides), name, f"{name}, as init writes it", lineterm="")
+                old, new = (text.decode(errors="replace").splitlines() for text in (_content(path), self._files[path]))
+                yield from unified_diff(old, new, name, f"{name}, as init writes it", lineterm="")
         yield from self._unused
         yield (
             "`evalgate init` writes what is missing or outdated, and keeps edits." if self.has_drifted else "No drift."

@@ -16,6 +16,7 @@ from evalgate.scaffold.source import named_source, own_source
 from evalgate.scaffold.wheel import own_wheel
 from evalgate.suite import autoval
 from evalgate.suite.file import FILE_NAMES
+from evalgate.vcs.git import top_above
 
 SUITE = FILE_NAMES[0]
 USUAL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
@@ -69,7 +70,7 @@ def _suite_files(folder: Path, choices: Choices) -> dict[str, bytes]:
 
 def _workflow_files(folder: Path, choices: Choices) -> dict[Path, bytes]:
     """GitHub reads them only at the top of the repository."""
-    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    top = top_above(folder) or folder
     suite = folder.relative_to(top).as_posix()
     if not suite.isprintable() or re.search(r"\$\{\{|[*?\[\]]", suite):
         raise EvalGateError(f"A workflow cannot name the folder {suite!r}. Rename it, or add --no-workflow.")

@@ -31,10 +31,8 @@ def named_source(written: str, top: Path) -> Source:
         return Source(written)
     path = (top / written).resolve()
     if _PATH.fullmatch(written) and path.is_relative_to(top):
-        is_wheel = path.is_file() and path.suffix == ".whl"
-        if (is_wheel or (path / "src" / "evalgate").is_dir()) and _PATH.fullmatch(
-            place := path.relative_to(top).as_posix()
-        ):
+        place, is_wheel = path.relative_to(top).as_posix(), path.is_file() and path.suffix == ".whl"
+        if (is_wheel or (path / "src" / "evalgate").is_dir()) and _PATH.fullmatch(place):
             return Source(place)
     raise EvalGateError(
         "--install takes a git+https, git+ssh or https URL with no password, or the path from the top of the "

@@ -1,6 +1,5 @@
 """The commit that a change in CI is compared with."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,13 +21,13 @@ def base_of(top: Path, runner: Runner, named: str | None) -> str:
 
 
 def _fetched(top: Path, ref: str, refspec: str) -> str:
-    shallow = git.run_git(["rev-parse", "--is-shallow-repository"], top, os.environ, 60).strip() == "true"
+    shallow = git.run_git(["rev-parse", "--is-shallow-repository"], top).strip() == "true"
     with suppress(Invalid):
         if not shallow and git.commit_of(ref, top):
             return ref
     words = ["fetch", "--quiet", "--no-tags", *["--unshallow"] * shallow, "--", "origin", refspec]
     try:
-        git.run_git(words, top, os.environ, 600, GIT_TERMINAL_PROMPT="0")
+        git.run_git(words, top, seconds=600, GIT_TERMINAL_PROMPT="0")
     except Invalid as error:
         raise Invalid(f"{error} Check out with fetch-depth: 0.") from None
     return ref

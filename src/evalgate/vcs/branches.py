@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalgate.core.errors import Invalid
-from evalgate.vcs.git import run_git
+from evalgate.vcs.git import as_text, run_git
 
 _AUTHOR = {
     f"GIT_{who}_{what}": value
@@ -17,9 +17,7 @@ _AUTHOR = {
 
 def text_at(top: Path, commit: str, path: str) -> str | None:
     try:
-        return os.fsencode(run_git(["cat-file", "blob", f"{commit}:{path}"], top, os.environ, 60)).decode(
-            errors="replace"
-        )
+        return as_text(run_git(["cat-file", "blob", f"{commit}:{path}"], top))
     except Invalid:
         return None
 
@@ -27,11 +25,10 @@ def text_at(top: Path, commit: str, path: str) -> str | None:
 def make_branch(top: Path, branch: str, files: Mapping[str, str], message: str) -> None:
     """From HEAD. It fails if the branch exists. Raises Invalid."""
     with TemporaryDirectory() as scratch:
+        index = str(Path(scratch, "index"))
 
         def git(*words: str) -> str:
-            return run_git(
-                list(words), top, os.environ, 300, GIT_INDEX_FILE=str(Path(scratch, "index")), **_AUTHOR
-            ).strip()
+            return run_git(list(words), top, os.environ, 300, GIT_INDEX_FILE=index, **_AUTHOR).strip()
 
         git("read-tree", "HEAD")
         for path, text in files.items():

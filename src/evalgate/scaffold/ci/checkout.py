@@ -47,7 +47,7 @@ class Checkout:
         base = self.base(None)
         if self.runner.event.pull_request:
             with suppress(Invalid):
-                fork = git.run_git(["merge-base", base, "HEAD"], self.top, os.environ, 60).strip()
+                fork = git.merge_base(base, self.top)
                 return base if fork == git.commit_of(base, self.top) else fork
         return base
 
