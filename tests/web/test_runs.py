@@ -124,6 +124,14 @@ def test_a_cancelled_run_keeps_its_results_and_cannot_be_approved(team, owner):
     assert decide(owner, run).status_code == 409 and standing(team, owner, run).returncode == 3
 
 
+def test_run_again_keeps_a_baseline_that_the_form_does_not_list(team, owner):
+    unlisted, _, _ = held_run(owner, team.folder / "shared", "shared/held")
+    owner.api(f"POST /runs/{unlisted}/cancel")
+    owner.wait(unlisted)
+    owner.wait(run_id := owner.start(baseline=unlisted))
+    assert f'<option value="{unlisted}" selected>' in owner.get(f"/runs/new?like={run_id}").text
+
+
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_a_restart_resumes_a_run_with_the_cases_that_it_began_with(project, database, ending):
     project.write("app.py", HELD_APP)
