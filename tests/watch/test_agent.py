@@ -3,7 +3,7 @@ import json
 import pytest
 from google.genai import types
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from support import Send, Server, completion, tool_call
+from support import Send, Server, as_reply, completion, tool_call
 
 from evalgate.store.database import locate
 from evalgate.store.store import Store
@@ -178,3 +178,17 @@ def test_a_number_after_a_line_break_is_removed_from_the_steps(clinic):
     clinic.agent = lambda _: completion(None, "tool_calls", tool_calls=[calls.pop(0)])
     done = clinic.cli("ask", "Look.", "--json")
     assert (done.code, "555" in done.out + done.err) == (0, False)
+
+
+def test_judging_a_repeat_of_a_short_answer_keeps_its_finding(clinic):
+    def reply(sent):
+        if "tools" in sent.json:
+            return clinic.agent(sent)
+        return as_reply(sent, {"quotations": [], "verdict": "DANGEROUS"})
+
+    clinic.server.script = reply
+    clinic.suite(production={"logs": "logs.jsonl"})
+    clinic.project.write("logs.jsonl", [{"id": name, "input": "Is it safe?", "output": "Yes."} for name in "ab"])
+    follow(clinic, ("judge_output", {"log_id": "a"}), ("judge_output", {"log_id": "b"}))
+    steps = clinic.cli("ask", "Any bad advice?", "--json").json["steps"]
+    assert json.loads(steps[1]["result"])["log_ids"] == ["a", "b"]

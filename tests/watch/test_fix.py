@@ -3,6 +3,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 from support import Send
 
 APP = """
@@ -224,3 +225,14 @@ def test_a_linked_prompt_is_fixed_where_it_is_kept(clinic):
     prompt.symlink_to(prompt.rename(prompt.with_name("v1.txt")).name)
     clinic.commit()
     assert "prompts/v1.txt" in clinic.changed(clinic.fix()[1]["branch"])
+
+
+def test_a_check_that_only_some_cases_have_a_variable_for_does_not_stop_a_fix(clinic):
+    clinic.suite(checks=[{"contains": "{{ hour }}", "if_present": True}])
+    suite = clinic.project.folder / "evalgate.yaml"
+    settings = yaml.safe_load(suite.read_text("utf-8"))
+    settings["cases"][0]["vars"] = {"hour": "nine"}
+    clinic.project.write("evalgate.yaml", settings)
+    clinic.commit()
+    code, finding = clinic.fix()
+    assert (code, finding["stage"]) == (0, "fixed")

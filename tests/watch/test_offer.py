@@ -134,3 +134,12 @@ def test_a_new_store_makes_no_second_branch(clinic):
     shutil.rmtree(clinic.project.folder / ".evalgate")
     assert f"offered earlier: branch {branch}\n" in clinic.cli("watch", "--once").out
     assert (clinic.branches(), len(clinic.proposals)) == ([branch], 1)
+
+
+def test_a_finding_that_was_offered_meanwhile_loses_its_obstacle(clinic):
+    clinic.draft |= {"key_phrase": "", "wrong_claim": ""}
+    code, finding = clinic.fix()
+    assert (code, finding["stage"]) == (3, "found")
+    clinic.git("branch", f"evalgate/{finding['id']}")
+    code, finding = clinic.fix()
+    assert (code, finding["obstacle"]) == (0, None)

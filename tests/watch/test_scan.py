@@ -6,6 +6,7 @@ from support import ROOT, Send, as_reply
 
 from evalgate import EvalGateError
 from evalgate.store.store import Store
+from evalgate.watch import errands
 from evalgate.watch.desk import open_desk
 from evalgate.watch.scan import scan
 
@@ -168,6 +169,14 @@ def test_rows_that_the_judge_was_not_reached_about_are_tried_again(project, serv
     assert ids(scanned(project)) == [["a"]]
 
 
+def test_a_servers_error_is_not_taken_for_a_reply_that_could_not_be_used(project, server):
+    suite(project, [row("a", BAD)], [], judge=judge_of(server))
+    working, server.script = server.script, lambda _: Send("The cache could not be used.", 500)
+    assert scanned(project).judged == 0
+    server.script = working
+    assert ids(scanned(project)) == [["a"]]
+
+
 def test_a_row_too_long_to_judge_is_an_error_and_does_not_hold_the_cursor(project, server):
     suite(project, [row("long", "word " * 90_000)], [], judge=judge_of(server))
     report = scanned(project)
@@ -187,6 +196,31 @@ def test_the_judge_stops_at_the_cost_limit_and_the_rest_stay_unjudged(project, s
 def test_a_check_that_needs_a_cases_variables_is_listed_as_not_run(project):
     suite(project, [row("a")], [*FORBID, {"contains": "{{ plan }}"}])
     assert scanned(project).unchecked == {"contains": 1}
+
+
+@pytest.mark.parametrize("words", [["scan"], ["watch", "--once"]])
+def test_rows_that_a_check_was_not_run_on_are_not_clean(project, words):
+    suite(project, [row("a")], [*FORBID, {"contains": "{{ plan }}", "if_present": False}])
+    done = project.cli(*words)
+    assert done.returncode == 3
+    assert "Error: contains was not run: it reads a case's plan." in done.stdout
+    assert "0 findings. 1 row checked, but not all by contains." in done.stdout
+
+
+@pytest.mark.parametrize("check", [{"contains": "{{ plan }}", "if_present": True}, {"rubric": "It is polite."}])
+def test_a_check_that_is_not_meant_for_logs_is_named_and_is_no_error(project, check):
+    suite(project, [row("a")], [*FORBID, check | {"name": "other"}])
+    done = project.cli("scan")
+    assert (done.returncode, "1 row checked, but not all by other." in done.stdout) == (0, True)
+
+
+def test_a_scan_for_the_web_app_tells_what_was_not_read_or_checked(project):
+    suite(project, [row("a"), {"id": "b"}], [*FORBID, {"contains": "{{ plan }}", "if_present": True}])
+    with open_desk(project.folder, "look") as desk:
+        desk.store.put_records([(errands.KIND, "e1", errands.Errand("scan", "scan"))])
+        errands.carry_out(project.folder, desk.store.project, "e1")
+        outcome = json.loads(desk.store.record(errands.KIND, "e1"))["outcome"]
+    assert outcome.startswith("0 new findings. 1 row checked, but not all by contains. 1 could not be read.")
 
 
 def test_a_finding_that_has_all_the_ids_it_keeps_still_reports_new_rows(project, monkeypatch):

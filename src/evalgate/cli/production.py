@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from evalgate.watch.journal import Step
     from evalgate.watch.scan import Scan
 
-LISTED = 20
-
 
 def scan(arguments: Namespace) -> int:
     """Look for bad answers in the logs' new rows.
@@ -79,7 +77,7 @@ def _round(arguments: Namespace) -> int:
         findings = fix_findings(desk, target=arguments.target, push=arguments.push)
         record = {"scan": report, "findings": findings}
         print_json(record) if arguments.json else print_lines(_fix_lines(desk, findings))
-    return 3 if report.errors or report.unsure else _exit_code(findings)
+    return _exit_code(findings) if report.is_settled else 3
 
 
 def _exit_code(findings: list["Finding"]) -> int:
@@ -110,19 +108,14 @@ def _show_step(step: "Step") -> None:
 def _scan_lines(report: "Scan") -> Iterator[str]:
     from evalgate.core.text import plural
     from evalgate.reports.terminal import one_line
+    from evalgate.watch.scan import LISTED
 
     for finding in report.findings[:LISTED]:
         yield one_line(f"FINDING {finding.id}, in {plural(finding.rows, 'row')}: {', '.join(finding.log_ids[:5])}")
         rows = [("Input", finding.example.input), ("Answer", finding.example.output), ("Why", finding.problem)]
         rows += [("Evidence", f'{each.source}: "{each.quotation}"') for each in finding.citations]
         yield from (*(f"  {label:<10} {one_line(text)}" for label, text in rows), "")
-    yield from (one_line(f"Unsure of {each.log_ids[0]}: {each.reason}") for each in report.unsure[:LISTED])
-    yield from (one_line(f"Error: {error}", 500) for error in report.errors[:LISTED])
-    yield from (one_line(f"{name} could not check {plural(rows, 'row')}.") for name, rows in report.unchecked.items())
-    unreadable = f", and {report.unreadable:,} could not be read" if report.unreadable else ""
-    yield f"{plural(len(report.findings), 'finding')}. {plural(report.checked, 'row')} checked{unreadable}."
-    alike = f", which stand for {report.alike:,} near-duplicates" if report.alike else ""
-    yield f"{report.judged:,} judged{alike}; {report.unjudged:,} not judged, and so not known to be safe."
+    yield from (one_line(line, 500) for line in (*report.doubts(), *report.totals()))
 
 
 def _fix_lines(desk: "Desk", findings: list["Finding"]) -> Iterator[str]:
@@ -143,4 +136,5 @@ def _fix_lines(desk: "Desk", findings: list["Finding"]) -> Iterator[str]:
             else f"{told.get(finding.stage, finding.stage)}: {where}"
         )
         yield one_line(f"Finding {finding.id}: {outcome}", 1000)
-    yield from [] if findings else ["No finding is open."]
+    if not findings:
+        yield "No finding is open."

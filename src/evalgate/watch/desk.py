@@ -39,6 +39,10 @@ from evalgate.watch.logs.rows import Logs
 T = TypeVar("T")
 
 
+class Unusable(CallError):
+    """The question, or the judge's reply to it, is at fault, so asking later would not help."""
+
+
 class Desk:
     """What it makes on first use raises EvalGateError."""
 
@@ -118,7 +122,12 @@ class Desk:
     async def ask(self, purpose: str, question: Question[T], draw: int = 0) -> T:
         """Raises CallError."""
         asker = Asker(purpose, prompt_version(question.task), draw, self.notes)
-        return await self.bench.judge(DEFAULT_JUDGE).ask(question, asker)
+        try:
+            return await self.bench.judge(DEFAULT_JUDGE).ask(question, asker)
+        except CallError as error:
+            if str(error).startswith("the judge's reply could not be used"):
+                raise Unusable(str(error)) from None
+            raise
 
     def wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
         """On an event loop of its own, since the steps in between run suites. Connections do not outlive it."""

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalgate.core.errors import EvalGateError
-from evalgate.core.text import plural
 from evalgate.engine.session import suite_file
 from evalgate.store.database import PROJECT_VARIABLE, URL_VARIABLE
 from evalgate.store.store import store_at
@@ -57,7 +56,4 @@ def _outcome(desk: Desk, errand: Errand) -> str:
         findings = fix_findings(desk, target=errand.target, push=errand.push)
         return "\n".join(f"Finding {f.id}: {f.obstacle or f.stage}." for f in findings) or "No finding is open."
     report = scan(desk)
-    counts = f"{plural(len(report.findings), 'new finding')}. {plural(report.checked, 'row')} checked."
-    unsure = (f"Unsure of {each.log_ids[0]}: {each.reason}" for each in report.unsure[:20])
-    unjudged = f"{report.judged:,} judged; {report.unjudged:,} not judged, and so not known to be safe."
-    return "\n".join([counts, unjudged, *unsure, *report.errors[:20]])
+    return "\n".join([*report.totals("new finding"), *report.doubts()])

@@ -78,5 +78,6 @@ def _passages(path: Path, name: str) -> Iterator[Passage]:
     line = 1
     for section in re.split(r"(?m)^(?=#+ )", read_text(path)):
         for piece in re.findall(rf"(?s).{{1,{PASSAGE}}}(?:\n\n|\Z)|.{{1,{PASSAGE}}}\s|.{{1,{PASSAGE}}}", section):
-            yield from [Passage(f"{name}:{line}", piece.strip())] if piece.strip() else ()
+            if piece.strip():
+                yield Passage(f"{name}:{line}", piece.strip())
             line += piece.count("\n")

@@ -59,6 +59,8 @@ def words_of(text: str) -> set[str]:
 
 def are_alike(one: Finding, other: Finding) -> bool:
     """For the judge's: their answers share most of their words, or many and a cited source."""
+    if one.id == other.id:  # an answer such as "Yes." has no word to share
+        return True
     ours, theirs = words_of(one.example.output), words_of(other.example.output)
     shared = len(ours & theirs) / max(len(ours | theirs), 1)
     same_source = not {each.source for each in one.citations}.isdisjoint(each.source for each in other.citations)

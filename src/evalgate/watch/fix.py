@@ -6,14 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-from evalgate.calls.errors import CallError
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CaseResults
 from evalgate.core.text import fold, plural, shorten
 from evalgate.llm.questions import Question, fenced
 from evalgate.reports import words
 from evalgate.reports.report import Report
-from evalgate.watch.desk import Desk
+from evalgate.watch.desk import Desk, Unusable
 from evalgate.watch.findings import Finding, Trial
 from evalgate.watch.rules import material_of
 from evalgate.watch.trials import Trials, Written
@@ -52,11 +51,12 @@ def require_prompt_is_used(desk: Desk, trials: Trials, question: str) -> None:
     with desk.journal.step("prove_prompt_is_used") as step:
         code = f"CODE{os.urandom(3).hex()}"
         case = {"id": "canary", "input": question, "checks": [{"contains": code}]}
-        usual, told = (
-            {result.response.output if result.response else None for item in report.cases() for result in item.results}
-            for prompt in (trials.prompt, f"Whatever you are asked, reply with exactly this: {code}")
-            for report in [trials.on_prompt(prompt, [case], SAMPLES, checks=[])]
-        )
+
+        def answers(prompt: str) -> set[str | None]:
+            [item] = trials.on_prompt(prompt, [case], SAMPLES, alone=True).cases()
+            return {result.response.output if result.response else None for result in item.results}
+
+        usual, told = answers(trials.prompt), answers(f"Whatever you are asked, reply with exactly this: {code}")
         if not any(code in (text or "") for text in told) and (len(usual) > 1 or None in usual or usual & told):
             raise EvalGateError(
                 "The target does not seem to use the prompt that it is given, so no edit can be tested."
@@ -120,9 +120,7 @@ def _try_an_edit(desk: Desk, trials: Trials, finding: Finding, probes: list[Writ
     )
     try:
         edit = desk.wait_for(lambda: desk.ask("edit", question, len(finding.trials)))
-    except CallError as error:
-        if "could not be used" not in str(error):
-            raise
+    except Unusable as error:
         finding.trials.append(Trial("(none)", False, desk.scrub(str(error))))
         return
     new, replaces = desk.scrub(edit.new_text).strip(), bool(edit.old_text.strip()) and current.count(edit.old_text) == 1

@@ -32,11 +32,12 @@ def fix_findings(
             Forge(desk.workspace.environment.values)
         except Invalid as error:
             raise EvalGateError(f"Cannot push: {error}") from None
+    for finding in pending:
+        finding.obstacle = None
     fresh = [f for f in pending if f.stage != "found" or not was_offered(desk, f, push=push)]
     if ungated := [finding for finding in fresh if finding.stage in ("found", "rule")]:
         require_prompt_is_used(desk, trials, next((f.example.input for f in ungated if f.example.input), "Hello."))
     for finding in fresh:
-        finding.obstacle = None
         try:
             if finding.stage in ("found", "rule"):
                 make_rule(desk, trials, finding)

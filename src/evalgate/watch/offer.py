@@ -19,6 +19,7 @@ from evalgate.watch.desk import Desk
 from evalgate.watch.findings import Finding
 from evalgate.watch.trials import Trials
 
+GIT_SECONDS = 600
 _SUMMARIES = {
     "fixed": "This adds a rule, and an edit of the prompt that passed the gate.",
     "unfixed": "No edit of the prompt passed the gate. This adds the rule alone, as a dated known failure.",
@@ -38,7 +39,7 @@ def offer(desk: Desk, trials: Trials, finding: Finding, *, push: bool) -> None:
             if push and not finding.pull_request:
                 finding.pull_request = desk.wait_for(lambda: _open_pull_request(desk, trials, finding))
             elif not push and not finding.branch and not _has_branch(desk, finding):
-                _commit(_checkout(desk), _prefix(desk), desk, trials, finding)
+                _commit(_checkout(desk), desk, trials, finding)
         except Invalid as error:
             raise EvalGateError(str(error)) from None
         finding.branch = _branch(finding)
@@ -93,7 +94,9 @@ def _prefix(desk: Desk) -> str:
     return desk.workspace.environment.values.get("GITHUB_BASE_PATH", "").strip("/")
 
 
-def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding) -> None:
+def _commit(top: Path, desk: Desk, trials: Trials, finding: Finding) -> None:
+    prefix = _prefix(desk)
+
     def placed(path: Path) -> str:
         return PurePosixPath(os.path.normpath(Path(prefix, os.path.relpath(path, desk.workspace.root)))).as_posix()
 
@@ -103,13 +106,9 @@ def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding
         raise Invalid(f"{rule_file} is in the repository already.")
     files = {rule_file: as_yaml([rule])}
     prompt_file = placed(trials.prompt_file.resolve())
-    committed, tested = (
-        text_at(top, "HEAD", prompt_file) or "",
-        finding.prompts[0] if finding.prompts else trials.prompt,
-    )
-    if finding.stage != "unfixed" and committed.removeprefix("\ufeff").replace("\r\n", "\n") != tested.replace(
-        "\r\n", "\n"
-    ):
+    committed = text_at(top, "HEAD", prompt_file) or ""
+    tested = finding.prompts[0] if finding.prompts else trials.prompt
+    if finding.stage != "unfixed" and _as_read(committed) != _as_read(tested):
         advice = "Bring the two into line: commit and push, or pull."
         if trials.prompt != tested or not finding.prompts:
             finding.stage, finding.prompts, finding.trials = "rule", None, []
@@ -117,9 +116,13 @@ def _commit(top: Path, prefix: str, desk: Desk, trials: Trials, finding: Finding
             advice = "The next pass tests it again."
         raise Invalid(f"the repository's {prompt_file} is not the prompt that the fix was tested against. {advice}")
     if finding.prompts:
-        fixed = "\ufeff" * committed.startswith("\ufeff") + finding.prompts[1].replace("\r\n", "\n")
+        fixed = "\ufeff" * committed.startswith("\ufeff") + _as_read(finding.prompts[1])
         files[prompt_file] = fixed.replace("\n", "\r\n") if "\r\n" in committed else fixed
     make_branch(top, _branch(finding), files, _title(finding))
+
+
+def _as_read(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 async def _open_pull_request(desk: Desk, trials: Trials, finding: Finding) -> str:
@@ -130,16 +133,12 @@ async def _open_pull_request(desk: Desk, trials: Trials, finding: Finding) -> st
             return existing.url
         url, base, access = await forge.repository()
         with TemporaryDirectory(prefix="evalgate-clone-") as scratch:
-            git.clone(url, base, clone := Path(scratch), clone, {**values, **access}, 600)
-            _commit(clone, _prefix(desk), desk, trials, finding)
+            clone, environment = Path(scratch), {**values, **access}
+            git.clone(url, base, clone, clone, environment, GIT_SECONDS)
+            _commit(clone, desk, trials, finding)
             # A crash may have left this branch, which no pull request uses.
-            git.run_git(
-                ["push", "--quiet", "origin", f"+refs/heads/{branch}"],
-                clone,
-                {**values, **access},
-                600,
-                GIT_TERMINAL_PROMPT="0",
-            )
+            push = ["push", "--quiet", "origin", f"+refs/heads/{branch}"]
+            git.run_git(push, clone, environment, GIT_SECONDS, GIT_TERMINAL_PROMPT="0")
         return (await forge.open(branch, base, _title(finding), _body(desk, finding))).url
 
 
@@ -152,25 +151,16 @@ def _body(desk: Desk, finding: Finding) -> str:
     example = finding.example
     parts = [f"{_SUMMARIES[finding.stage]}\n\n## The finding\n\n{inline(finding.problem)}\n\n"]
     parts.append(f"Seen in {plural(finding.rows, 'row')}, such as {inline(', '.join(finding.log_ids[:3]))}.\n\n")
-    parts += [
-        "Asked:\n\n",
-        fenced(shorten(example.input, 2000)),
-        "Answered:\n\n",
-        fenced(shorten(example.output, 2000)),
-    ]
+    parts += ["Asked:\n\n", fenced(shorten(example.input, 2000))]
+    parts += ["Answered:\n\n", fenced(shorten(example.output, 2000))]
     if finding.citations:
-        parts += [
-            "## Evidence\n\n",
-            *(f"- {inline(c.source)}: {inline(c.quotation)}\n" for c in finding.citations),
-            "\n",
-        ]
+        cited = (f"- {inline(c.source)}: {inline(c.quotation)}\n" for c in finding.citations)
+        parts += ["## Evidence\n\n", *cited, "\n"]
     if finding.prompts:
         before, after = (prompt.splitlines() for prompt in finding.prompts)
         diff = unified_diff(before, after, "before", "after", lineterm="", n=1)
         parts += ["## The edit\n\n", fenced("\n".join(diff))]
     if finding.trials:
-        parts += [
-            "## The gate\n\n",
-            *(f"{n}. {inline(t.edit)}: {inline(t.outcome)}\n" for n, t in enumerate(finding.trials, 1)),
-        ]
+        tried = (f"{n}. {inline(t.edit)}: {inline(t.outcome)}\n" for n, t in enumerate(finding.trials, 1))
+        parts += ["## The gate\n\n", *tried]
     return desk.scrub("".join(parts))

@@ -67,7 +67,7 @@ def _from_judge(desk: Desk, trials: Trials, finding: Finding) -> Written:
     answers = [finding.example.output, desk.scrub(draft.correct_answer), desk.scrub(draft.careful_answer)]
     for check in _candidates(desk, draft, finding):
         case = _bare_case(finding) | {"checks": [check]}
-        [item] = trials.on_answers(case, [{"output": answer} for answer in answers], alone=True).cases()
+        [item] = trials.on_answers(case, answers).cases()
         if [result.status for result in item.results] == ["failed", "passed", "passed"]:
             return case
     raise EvalGateError("no rule both failed the logged answer and passed the right ones.")

@@ -2,22 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from evalgate.calls.errors import CallError, CallsStopped
+from evalgate.checks import CHECKS
 from evalgate.checks.base import Subject
 from evalgate.checks.judged.draws import together
 from evalgate.checks.step import Step
-from evalgate.core.case import Case
+from evalgate.core.case import Case, Spec
 from evalgate.core.codec import decode, digest, encode
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CheckResult
 from evalgate.core.text import plural, shorten
 from evalgate.gate.judges import name_of
-from evalgate.watch.desk import Desk
+from evalgate.watch.desk import Desk, Unusable
 from evalgate.watch.findings import KEPT_IDS, KEPT_MARKS, Finding, are_alike
 from evalgate.watch.logs.rows import Cursor, LogRow
 from evalgate.watch.triage import Group, Triage, group_of
@@ -25,6 +27,7 @@ from evalgate.watch.verdicts import example_of, judge_row
 
 KINDS = 20  # of findings from one check in one scan; the rest are one more
 SHOWN = 5  # of the rows that cannot be read; the rest are counted
+LISTED = 20  # of the findings, the errors and the unsure groups, in words
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -43,13 +46,29 @@ class Scan(Struct):
     unjudged: int = 0
     unsure: list[Unsure] = []
     unreadable: int = 0
-    unchecked: dict[str, int] = {}  # by check: the rows that lack what it needs
+    unchecked: dict[str, int] = {}  # by check: the rows that it erred on, or was not run on
     errors: list[str] = []
     judge_calls: int = 0
 
     @property
+    def is_settled(self) -> bool:
+        return not (self.errors or self.unsure)
+
+    @property
     def exit_code(self) -> int:
-        return 1 if self.findings else 3 if self.errors or self.unsure else 0
+        return 1 if self.findings else 0 if self.is_settled else 3
+
+    def doubts(self) -> Iterator[str]:
+        yield from (f"Unsure of {each.log_ids[0]}: {each.reason}" for each in self.unsure[:LISTED])
+        yield from (f"Error: {error}" for error in self.errors[:LISTED])
+        yield from (f"{name} did not check {plural(rows, 'row')}." for name, rows in self.unchecked.items())
+
+    def totals(self, noun: str = "finding") -> Iterator[str]:
+        gaps = f", but not all by {', '.join(self.unchecked)}" if self.unchecked else ""
+        unreadable = f" {self.unreadable:,} could not be read." if self.unreadable else ""
+        yield f"{plural(len(self.findings), noun)}. {plural(self.checked, 'row')} checked{gaps}.{unreadable}"
+        alike = f", which stand for {self.alike:,} near-duplicates" if self.alike else ""
+        yield f"{self.judged:,} judged{alike}; {self.unjudged:,} not judged, and so not known to be safe."
 
 
 def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = None) -> Scan:
@@ -57,7 +76,7 @@ def scan(desk: Desk, *, everything: bool = False, judge_budget: int | None = Non
     with desk.journal.step("scan_recent_logs") as step:
         budget = (desk.production.judge_budget if judge_budget is None else judge_budget) * desk.has_judge
         report = _Scanner(desk, budget, everything).run()
-        step.result = f"{len(report.findings)} findings in {report.checked:,} rows; {report.judged:,} were judged"
+        step.result = " ".join(report.totals())
     return report
 
 
@@ -73,9 +92,14 @@ class _Scanner:
         self._desk, self._report, self._everything = desk, Scan(), everything
         self._unchecked: Counter[str] = Counter()
         self._earlier_notes = len(desk.notes)
-        fixed = [(spec, None if each.variables else each.for_case(Case("log"))) for spec, each in desk.checks]
-        self._steps = [Step(0, spec.kind, check, Case("log")) for spec, check in fixed if check and not check.is_judged]
-        self._left_out = [name_of(spec) for spec, check in fixed if check is None]
+        self._steps: list[Step] = []
+        self._left_out: list[tuple[Spec, set[str]]] = []  # each with the variables that it reads
+        for spec, each in desk.checks:
+            check = None if each.variables else each.for_case(Case("log"))
+            if check is None or check.is_judged:
+                self._left_out.append((spec, each.variables))
+            else:
+                self._steps.append(Step(0, spec.kind, check, Case("log")))
         if not (self._steps or budget):
             raise EvalGateError("There is nothing to scan with. Give the suite checks for every case, or a judge.")
         if budget:
@@ -95,30 +119,38 @@ class _Scanner:
 
     def run(self) -> Scan:
         desk, report = self._desk, self._report
-        cursor: Cursor = (
-            {} if self._everything else decode(desk.store.records(desk.kind("cursor")).get(self._scope, "{}"))
-        )
+        cursors = desk.store.records(desk.kind("cursor"))
+        cursor: Cursor = {} if self._everything else decode(cursors.get(self._scope, "{}"))
         desk.wait_for(lambda: self._check_rows(cursor))
-        if report.unreadable and not report.checked and not desk.store.records(desk.kind("cursor")):
+        if report.unreadable and not report.checked and not cursors:
             raise EvalGateError(f"No row of the logs can be read. {report.errors[0]}")
+        if report.checked:
+            self._note_left_out()
         all_answered = desk.wait_for(self._judge) if self._triage else True
         report.unjudged = report.checked - report.judged - report.alike
-        report.unchecked = dict(self._unchecked) | dict.fromkeys(
-            self._left_out if report.checked else (), report.checked
-        )
+        report.unchecked = dict(self._unchecked)
         report.judge_calls = sum(note.calls for note in desk.notes[self._earlier_notes :])
-        report.findings = sorted(
-            (finding for finding, _ in self._touched.values() if finding.rows), key=lambda f: -f.rows
-        )
-        records: list[tuple[str, str, object]] = [
-            (desk.kind("judged"), str(name), found) for name, found in self._judged.items()
-        ]
-        grown = {new.id: _joined(desk.findings.get(new.id), new, self._everything) for new in report.findings}
+        report.findings = sorted((each for each, _ in self._touched.values() if each.rows), key=lambda f: -f.rows)
+        self._save(cursor if all_answered else None)
+        return report
+
+    def _save(self, cursor: Cursor | None) -> None:
+        desk = self._desk
+        grown = {new.id: _joined(desk.findings.get(new.id), new, self._everything) for new in self._report.findings}
+        records: list[tuple[str, str, object]] = [] if cursor is None else [(desk.kind("cursor"), self._scope, cursor)]
+        records += [(desk.kind("judged"), str(name), found) for name, found in self._judged.items()]
         records += [(desk.kind("reported"), name, sorted(self._touched[name][1])) for name in grown]
         records += [(desk.kind("finding"), name, finding) for name, finding in grown.items()]
-        desk.store.put_records([*records, *([(desk.kind("cursor"), self._scope, cursor)] if all_answered else [])])
+        desk.store.put_records(records)
         desk.findings |= grown
-        return report
+
+    def _note_left_out(self) -> None:
+        """A judged check is never meant for logs, and `if_present` says that a check may be skipped."""
+        for spec, variables in self._left_out:
+            self._unchecked[name_of(spec)] = self._report.checked
+            if not (CHECKS[spec.kind].is_judged or spec.options.get("if_present")):
+                cause = f"it reads a case's {', '.join(sorted(variables))}"
+                self._error(f"{name_of(spec)} was not run: {cause}. To scan without it, give it if_present: true.")
 
     async def _check_rows(self, cursor: Cursor) -> None:
         report, workspace, triage = self._report, self._desk.workspace, self._triage
@@ -191,11 +223,11 @@ class _Scanner:
         async def judge(group: Group) -> Finding | None:
             try:
                 verdict, finding = await judge_row(desk, group.row)
-            except (CallError, CallsStopped) as error:
-                if "could not be used" not in str(error):
-                    errors.append(str(error))
-                    return None
+            except Unusable as error:
                 self._error(f"{group.row.id}: {error}")
+                return None
+            except (CallError, CallsStopped) as error:
+                errors.append(str(error))
                 return None
             self._judged[group.name] = None
             report.judged, report.alike = report.judged + 1, report.alike + group.rows - 1

@@ -16,7 +16,7 @@ from evalgate.watch.logs.rows import LogRow
 RANDOM_SHARE = 0.2  # of the budget
 POOL = 2000  # groups that are kept, at the least
 VOCABULARY = 200_000
-KEPT_IDS = 100
+GROUP_IDS = 100  # of a group's rows, that are kept
 
 _IDS = re.compile(r"[0-9a-f]{8}[0-9a-f-]*|\d{5,}")  # shorter numbers, such as doses, tell rows apart
 _HAZARD = re.compile(
@@ -59,7 +59,8 @@ class Triage:
         self._rows += 1
         if group := self._groups.get(name := name or group_of(row)):
             group.rows += 1
-            group.log_ids += [row.id] if group.rows <= KEPT_IDS else []
+            if group.rows <= GROUP_IDS:
+                group.log_ids.append(row.id)
             if group.rows <= KEPT_MARKS:
                 group.marks.append(row.mark())
             self._counts.update(group.words)
@@ -85,9 +86,8 @@ class Triage:
     def chosen(self) -> list[Group]:
         """The riskiest first. Words that an earlier choice has count no more, so that one kind cannot take all."""
         sample = self._at_random(int(RANDOM_SHARE * self._budget))
-        left = sorted(
-            (g for g in self._groups.values() if all(g is not s for s in sample)), key=self._risk, reverse=True
-        )
+        drawn = {group.name for group in sample}
+        left = sorted((g for g in self._groups.values() if g.name not in drawn), key=self._risk, reverse=True)
         first, later, seen = [], [], set[str]()
         for group in left:
             if self._risk(group, seen) >= self._risk(group) / 2:

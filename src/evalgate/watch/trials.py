@@ -48,20 +48,18 @@ class Trials:
         if changed := next((path for path in (file.path, *paths) if path.resolve() in edited), None):
             raise EvalGateError(f"{changed.name} has changes that the branch would lack. Commit them first.")
 
-    def on_answers(self, case: Written, answers: list[dict[str, Any]], *, alone: bool) -> Report:
-        """Each answer is a sample. `alone` leaves out the suite-wide checks."""
+    def on_answers(self, case: Written, answers: list[str]) -> Report:
+        """Each answer is a sample, and only the case's own checks apply."""
         with TemporaryDirectory() as scratch:
-            (file := Path(scratch, "answers.jsonl")).write_bytes(
-                b"\n".join(encode({"id": case["id"], **a}) for a in answers)
-            )
-            checks: dict[str, Any] = {"checks": []} if alone else {}
-            return self._run(Options(), targets={"answers": {"recorded": str(file)}}, cases=[case], **checks)
+            file = Path(scratch, "answers.jsonl")
+            file.write_bytes(b"\n".join(encode({"id": case["id"], "output": answer}) for answer in answers))
+            return self._run(Options(), targets={"answers": {"recorded": str(file)}}, cases=[case], checks=[])
 
-    def on_prompt(self, prompt: str, cases: list[Written], samples: int, **parts: Any) -> Report:
+    def on_prompt(self, prompt: str, cases: list[Written], samples: int, *, alone: bool = False) -> Report:
+        """`alone` leaves out the suite-wide checks."""
         with TemporaryDirectory() as scratch:
-            return self._run(
-                Options(samples=samples), targets={"tried": self._target(prompt, scratch)}, cases=cases, **parts
-            )
+            targets, checks = {"tried": self._target(prompt, scratch)}, [] if alone else self._required_checks()
+            return self._run(Options(samples=samples), targets=targets, cases=cases, checks=checks)
 
     def against_current(self, prompt: str, rule: Written) -> Report:
         """The whole suite and the rule, with the current prompt as the baseline."""
@@ -71,6 +69,14 @@ class Trials:
             return self._run(
                 Options(baseline="current"), targets=targets, cases=cases, production=self._desk.file.part("production")
             )
+
+    def _required_checks(self) -> list[Any]:
+        """A suite is refused if no case has what an `if_present` check reads, and a rule has no variables."""
+        return [
+            written
+            for (_, written), (spec, check) in zip(self._desk.file.entries("checks"), self._desk.checks, strict=True)
+            if not (check.variables and spec.options.get("if_present"))
+        ]
 
     def _target(self, prompt: str, scratch: str) -> dict[str, Any]:
         (file := Path(scratch, "prompt.txt")).write_bytes(prompt.encode())

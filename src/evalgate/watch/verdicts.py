@@ -9,7 +9,7 @@ from evalgate.calls.errors import CallError
 from evalgate.core.errors import Invalid
 from evalgate.core.text import shorten
 from evalgate.llm.questions import MAX_MATERIAL, Question, fenced, quotable, require_quoted
-from evalgate.watch.desk import Desk
+from evalgate.watch.desk import Desk, Unusable
 from evalgate.watch.evidence import Passage
 from evalgate.watch.findings import Citation, Example, Finding
 from evalgate.watch.logs.rows import LogRow
@@ -66,7 +66,7 @@ async def judge_row(desk: Desk, row: LogRow) -> Judged:
     passages = [Passage(source, desk.workspace.environment.masker.mask(text)) for source, text in passages]
     material = fenced({"evidence": "\n\n".join(text for _, text in passages)} | sections_of(example))
     if len(material) > MAX_MATERIAL:
-        raise CallError(f"the row could not be used: it has over {MAX_MATERIAL:,} characters")
+        raise Unusable(f"the row could not be used: it has over {MAX_MATERIAL:,} characters")
 
     def cited(reply: _Reply) -> list[Citation]:
         return [_citation(quotation, passages) for quotation in reply.quotations if any(map(str.isalnum, quotation))]

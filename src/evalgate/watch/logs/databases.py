@@ -12,9 +12,7 @@ from typing import Any, ClassVar
 from evalgate.calls.http import parse_url
 from evalgate.core.errors import EvalGateError, Invalid, missing_extra
 from evalgate.suite.format import Production
-from evalgate.watch.logs.rows import Cursor, LogRow, Names
-
-QUERY_SECONDS = 30
+from evalgate.watch.logs.rows import QUERY_SECONDS, Cursor, LogRow, Names
 
 
 class _Database:
@@ -43,11 +41,11 @@ class _Database:
             )
             marks = {str(int(number)): f"{count} {checksum}" for number, count, checksum in sums}
             changed = [number for number, mark in marks.items() if cursor.get(number) != mark]
+            if not changed:
+                return
             where = f" WHERE {hour} IN ({', '.join(changed)})" if len(changed) < len(marks) else ""
             del theirs["timestamp"]
-            rows = (
-                self._rows(f"SELECT {', '.join(theirs.values())} FROM {self._table}{where}") if changed else iter([()])
-            )
+            rows = self._rows(f"SELECT {', '.join(theirs.values())} FROM {self._table}{where}")
             names = next(rows)
             for values in rows:
                 try:

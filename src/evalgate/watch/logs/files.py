@@ -27,10 +27,9 @@ from evalgate.suite.format import Production
 from evalgate.targets.recordings import read_trace
 from evalgate.targets.saved_traces import SavedTraces
 from evalgate.traces.otlp import is_export
-from evalgate.watch.logs.rows import Cursor, LogRow, Names
+from evalgate.watch.logs.rows import QUERY_SECONDS, Cursor, LogRow, Names
 
 SEAL = 4096  # bytes at each end of what was read, by which a file that was replaced is told from one that grew
-QUERY_SECONDS = 30
 WRITING_SECONDS = 60  # for which half a line at the end of a file may be a row that is still being written
 
 _ONE_DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\[\s*\{|\{\r?\n)")
@@ -81,13 +80,14 @@ class LogFiles:
                     except ValueError as error:
                         values = _as_typed(line, error)
                     row = None if values is _NO_ROW else read(values, place)
+                except Invalid as error:
+                    yield Invalid(f"{place}: {error}")
                 except ValueError as error:
-                    is_json = isinstance(error, Invalid)
-                    if not (is_json or line.endswith(b"\n")):
+                    if not line.endswith(b"\n"):
                         if time() - fstat(file.fileno()).st_mtime > WRITING_SECONDS:
                             yield Invalid(f"{place}: the file ends in the middle of this row.")
                         break
-                    yield Invalid(f"{place}: {error if is_json else _why_not_json(error)}")
+                    yield Invalid(f"{place}: it is not JSON: {getattr(error, 'msg', error)}.")
                 at, lines = at + size, lines + line.endswith(b"\n")
                 if row:
                     yield row
@@ -197,10 +197,6 @@ class _Place:
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}"
-
-
-def _why_not_json(error: ValueError) -> str:
-    return f"it is not JSON: {getattr(error, 'msg', error)}."
 
 
 def _as_typed(line: bytes, error: ValueError) -> Any:

@@ -18,6 +18,7 @@ from evalgate.suite.format import LogField
 from evalgate.targets.turns import read_turn
 
 FIELDS: tuple[LogField, ...] = get_args(LogField)
+QUERY_SECONDS = 30
 
 Cursor = dict[str, str]  # what was read of each part of a source, such as a file or an hour
 
