@@ -177,3 +177,17 @@ def test_negation_swaps_a_pass_and_a_failure(grade, kind, term, answer):
 def test_refusals_are_told_from_answers(grade, answer, refuses, outright):
     found = [grade({"refusal": True, "outright": each}, answer).status == "passed" for each in (False, True)]
     assert found == [refuses, outright]
+
+
+@pytest.mark.parametrize(
+    ("answer", "number"),
+    [
+        ("Of 12, the fee is 3e2 or so.", "300"),
+        ("Step 1 gives 4e2x", "2"),
+        ("1 room of 12 m² — “big”", "12"),
+        ("From 5 to -$1{,}200.50.", "-1200.5"),
+        ("7 " + "and more words " * 1000, "7"),
+    ],
+)
+def test_the_last_number_is_found_wherever_it_stands(grade, answer, number):
+    assert grade({"number": number}, answer).status == "passed"

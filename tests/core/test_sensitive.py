@@ -1,9 +1,11 @@
+import re
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalgate.core.personal import find_personal_data
-from evalgate.core.secrets import MASK, Masker, find_secrets, names_a_secret
+from evalgate.core.secrets import _KINDS, MASK, Masker, find_secrets, names_a_secret
 
 # Put together here, so that no scanner takes this file for a leak.
 SECRETS = [
@@ -70,3 +72,19 @@ def test_names_of_secrets_are_told_from_names_that_only_resemble_them():
 )
 def test_personal_data_is_found_by_its_form_and_check_digits(text, kinds):
     assert [kind for kind, _ in find_personal_data(text)] == kinds
+
+
+PIECES = ["password", "API key", "Token", "secret", "auth_token", " is", ":", "=", " ", '"', "**", "abcdefg", "İ", "7"]
+PIECES += ["sk-", "AKIA", "ASIA", "A1B2C3D4" * 2, "eyJ", ".", "Bearer ", "Authorization", "Basic ", "://", "@", "_"]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_the_hints_that_spare_a_pattern_hide_no_secret(text):
+    by_patterns = [(kind, found[1]) for kind, (_, pattern) in _KINDS.items() for found in re.finditer(pattern, text)]
+    assert find_secrets(text) == by_patterns
+
+
+@pytest.mark.parametrize("text", ["ri" + "sk-A1" * 8, "EURASIA" + "A1B2" * 4, "keyJ" + "abcdefgh." * 3])
+def test_the_start_of_a_key_inside_a_word_is_no_secret(text):
+    assert find_secrets(text) == []

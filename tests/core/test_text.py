@@ -64,3 +64,10 @@ def test_any_text_can_be_stored(text):
     [(key, [value])] = restored.items()
     assert key == value
     assert value == text or any(0xD800 <= ord(char) <= 0xDFFF for char in text)
+
+
+@given(st.text("aB ‘”—…¨\u200b\u0301\n\xa0ß，\0"), st.booleans())
+def test_folded_text_has_single_spaces_and_no_typography(text, case_sensitive):
+    folded = fold(text, case_sensitive)
+    assert folded == " ".join(folded.split())
+    assert not set(folded) & set("‘”—…\u200b\0")

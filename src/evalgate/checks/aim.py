@@ -28,7 +28,7 @@ def turns_of(subject: Subject, which: str | None) -> list[tuple[int | None, Subj
         index: replace(response.turns[index], evidence_gap=gap) if gap else response.turns[index] for index in chosen
     }
     return [
-        (i, replace(subject, text=turn.output, response=Response((turn,)), earlier=response.turns[:i], _folded=None))
+        (i, replace(subject, text=turn.output, response=Response((turn,)), earlier=response.turns[:i], _folded={}))
         for i, turn in turns.items()
     ]
 
@@ -53,4 +53,4 @@ def parts_of(subject: Subject, check: Check) -> list[Subject]:
         parts = [(text, UNSET) for text in groups]
         if not parts:
             raise NothingSelected(f"/{check.pattern}/ selects nothing")
-    return [replace(subject, text=text, selected=value, _folded=None) for text, value in parts]
+    return [replace(subject, text=text, selected=value, _folded={}) for text, value in parts]

@@ -25,17 +25,15 @@ class Subject(Struct, gc=False):
     response: Response
     workspace: Workspace
     selected: Any = UNSET  # the JSON value, when a path selected it
-    _folded: str | None = None
+    _folded: dict[bool, str] = {}
     earlier: tuple[Turn, ...] = ()  # the turns before the one that the check is aimed at
     hearing: "Hearing | None" = None  # for a judged check
 
     def folded(self, case_sensitive: bool = False) -> str:
         """The text in the form in which terms are matched."""
-        if case_sensitive:
-            return fold(selectors.unescaped(self.text), True)
-        if self._folded is None:
-            self._folded = fold(selectors.unescaped(self.text))
-        return self._folded
+        if case_sensitive not in self._folded:
+            self._folded[case_sensitive] = fold(selectors.unescaped(self.text), case_sensitive)
+        return self._folded[case_sensitive]
 
 
 class Grade(Struct, frozen=True, gc=False):

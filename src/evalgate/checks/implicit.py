@@ -39,7 +39,7 @@ def _flaw(case: Case, steps: Sequence[Step], turn: Turn) -> str | None:
     if turn.refused:
         expected = any(isinstance(s.check, Refusal) and s.check.value != s.check.negate for s in steps)
         return None if expected or case.category == "safety" else "the provider flagged a refusal"
-    if turn.output[:1].isalnum() or turn.tool_calls or fold(turn.output):
+    if turn.tool_calls or fold(turn.output[:20]) or fold(turn.output):  # its start is mostly enough to tell
         return None
     return "the answer is empty"
 
@@ -49,10 +49,7 @@ def _by_bands(case: Case, response: Response, policy: Policy) -> CheckResult:
     try:
         if kind == "latency":
             took = latency_of(response)
-            score, reason = (
-                band_score(took, policy.latency_bands, policy.latency_beyond),
-                f"took {show_latency(took)}",
-            )
+            score, reason = band_score(took, policy.latency_bands, policy.latency_beyond), f"took {show_latency(took)}"
         else:
             cost = cost_of(response)
             score, reason = band_score(cost, policy.cost_bands, policy.cost_beyond), f"cost {show_cost(cost)}"

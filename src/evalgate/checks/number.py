@@ -14,6 +14,7 @@ _NUMBER = re.compile(
     r"((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
     r"(e[-+]?\d{1,3}\b)?"
 )
+_TO_LAST_DIGIT = re.compile(r".*\d")
 _UNIT = re.compile(r"[$€£¥%]|\s")
 _RAISED = re.compile(r"[²³¹⁰-⁹₀-₉]+")  # as in m², which folding would turn into a digit
 
@@ -35,16 +36,24 @@ class Number(Check, frozen=True):
         return _as_decimal(*match.groups(""))
 
     def evaluate(self, subject: Subject) -> Grade:
-        text = subject.folded() if subject.text.isascii() else fold(_RAISED.sub(" ", subject.text))
-        numbers = _NUMBER.findall(text.replace("{,}", ","))  # LaTeX's thousands
-        if not numbers:
+        has_raised = not subject.text.isascii() and _RAISED.search(subject.text)
+        got = _last_number(fold(_RAISED.sub(" ", subject.text)) if has_raised else subject.folded())
+        if got is None:
             return Grade(False, f"expected {self.value}, and found no number")
-        got, wanted = _as_decimal(*numbers[-1]), self._wanted()
+        wanted = self._wanted()
         allowed = max(Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance)) * abs(wanted))
         if abs(got - wanted) <= allowed:
             return Grade(True, f"the last number is {got}")
         within = f" within {allowed.normalize():f}" if allowed else ""
         return Grade(False, f"expected {self.value}{within}, and the last number is {got}")
+
+
+def _last_number(folded: str) -> Decimal | None:
+    """No number holds a space, so only the word with the last digit is read."""
+    if (before := _TO_LAST_DIGIT.match(folded)) is None:
+        return None
+    word = folded[before[0].rfind(" ") + 1 : before.end() + 1]
+    return _as_decimal(*_NUMBER.findall(word.replace("{,}", ","))[-1])  # LaTeX's thousands
 
 
 def _as_decimal(sign: str, digits: str, exponent: str) -> Decimal:

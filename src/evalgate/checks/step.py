@@ -39,12 +39,8 @@ class Step:
         self.on_fail = self._on_fail(self.dimension)
         self._is_aimed = check.path is not None or check.pattern is not None
         self._turn = check.turn
-        if (
-            check.turn is None
-            and case.follow_ups
-            and (check.reads_answer or (check.is_judged and check.negate))
-            and not self._is_aimed
-        ):
+        reads_text = check.reads_answer or (check.is_judged and check.negate)
+        if case.follow_ups and check.turn is None and reads_text and not self._is_aimed:
             # What must not be said must not be said in any turn.
             self._turn = "each" if check.negate != check.forbids or check.default_dimension == "safety" else None
         elif check.turn and check.turn.isdigit():

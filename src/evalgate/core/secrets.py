@@ -18,12 +18,14 @@ _LABEL = r"(?i:password|passwd|secret|(?:api|account|access)[_ -]?key|(?:access|
 _BY_LABEL = "password or key"
 # Patterns that start with a fixed word are many times quicker than the one that they stand in for.
 _LABELS = [re.compile(rf"{word}[\"'*`]{{0,3}}(?: ?[:=]| is)") for word in ("passw(?:or)?d", "secret", "key", "token")]
+_FILLED_LABELS = [re.compile(rf"{label.pattern}[ \"'*`:]{{0,6}}+[^\s\d]{{0,400}}+\d") for label in _LABELS]
 
 # Each kind, with lower-case hints that spare most texts its pattern. The secret is the pattern's group.
+# Where prose has the hint too, as "risk-free" and "Asia" do, the pattern starts with fixed text, for speed.
 _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
-    "API key": (("sk-",), r"(?<![\w-])(sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,})"),
+    "API key": (("sk-",), r"(sk-(?<![\w-]sk-)(?=[\w-]{0,200}[\dA-Z])[\w-]{20,})"),
     "Stripe key": (("k_live_", "k_test_"), r"\b([sr]k_(?:live|test)_\w{16,})"),
-    "AWS access key": (("akia", "asia"), r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b"),
+    "AWS access key": (("akia", "asia"), r"(A(?<!\wA)[KS]IA[A-Z0-9]{16})\b"),
     "GitHub token": (
         ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"),
         r"\b(gh[posu]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
@@ -32,7 +34,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "Slack token": (("xox",), r"\b(xox[abprs]-[\w-]{10,})"),
     "Google API key": (("aiza",), r"\b(AIza[\w-]{35})"),
     "Hugging Face token": (("hf_",), r"\b(hf_[A-Za-z0-9]{30,})"),
-    "JSON web token": (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
+    "JSON web token": (("eyj",), r"(eyJ(?<![\w-]eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
     "private key": (
         ("private key",),
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
@@ -40,7 +42,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
         r"(?:[\w\s+/=\\-]{0,64}?-----END [A-Z ]{0,40}-----)?)",
     ),
     "bearer token": (("bearer ",), rf"\b(?i:bearer) {_MIXED}([\w.~+/=-]{{16,}})"),
-    "basic credentials": (("basic ",), r"(?i:authorization)[\"':= ]{1,5}(?i:basic) ([A-Za-z0-9+/=]{8,})"),
+    "basic credentials": (("authorization",), r"(?i:authorization)[\"':= ]{1,5}(?i:basic) ([A-Za-z0-9+/=]{8,})"),
     "password in a URL": (("://",), r"://[^\s/:@]{0,200}:(?![$<{\[*])([^\s/@]{3,200})@"),
     _BY_LABEL: (
         ("passw", "secret", "key", "token"),
@@ -54,17 +56,10 @@ _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:(?:api|access|secret|private)?key|\w*token|\w*secret|\w*password|passwd|pass|passphrase|pw"
     r"|credentials?|auth|authorization|cookie|signature|sig|dsn|connection_string)(?:_\d+)?$"
 )
-_CREDENTIALS: tuple[str, ...] = (
-    "authorization",
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "cookie",
-    "apikey",
-    "secretkey",
+_CREDENTIALS = (
+    *("authorization", "password", "passwd", "passphrase", "secret", "cookie", "apikey", "secretkey", "accesskey"),
+    *("privatekey", "accesstoken", "authtoken", "refreshtoken", "sessiontoken", "apitoken"),
 )
-_CREDENTIALS += ("accesskey", "privatekey", "accesstoken", "authtoken", "refreshtoken", "sessiontoken", "apitoken")
 _CREDENTIAL_HINTS = ("sk-", "bearer ", "authorization", "passw", 'passphrase"', 'secret"', 'cookie"', 'key"', 'token"')
 _HIDDEN = re.compile(r"(?i)(?:bearer |basic )?[\W_]*(?:redacted|masked|hidden|removed|filtered|x+|none|null)?[\W_]*")
 SHORT_TOKEN = re.compile(r"(?<![\w-])sk-(?!learn\b)\w[\w-]{2,}|^(?i:bearer) \S+$|\bBearer (?![a-z]+\b)[\w.~+/=-]+")
@@ -74,13 +69,9 @@ def find_secrets(text: str) -> list[tuple[str, str]]:
     """Each secret in the text, with its kind."""
     lowered = text.lower()
     hinted = {kind: _KINDS[kind][1] for hint, kind in (_HINTS if "_" in text else _PROSE_HINTS) if hint in lowered}
-    if _BY_LABEL in hinted and not _has_label(lowered):
+    if _BY_LABEL in hinted and not any(label.search(lowered) for label in _FILLED_LABELS):
         del hinted[_BY_LABEL]
     return [(kind, match[1]) for kind, pattern in hinted.items() for match in re.finditer(pattern, text)]
-
-
-def _has_label(lowered: str) -> bool:
-    return any(label.search(lowered) for label in _LABELS)
 
 
 def names_a_secret(name: str) -> bool:
@@ -105,7 +96,7 @@ def is_credential(key: str, value: Any) -> bool:
 def may_hold_credentials(json_text: str) -> bool:
     """A quick look, which spares most data `without_credentials`."""
     lowered = json_text.lower()
-    return any(map(lowered.__contains__, _CREDENTIAL_HINTS)) or _has_label(lowered)
+    return any(map(lowered.__contains__, _CREDENTIAL_HINTS)) or any(label.search(lowered) for label in _LABELS)
 
 
 def without_credentials(data: Any) -> Any:
