@@ -240,3 +240,12 @@ def test_a_far_cell_that_only_has_a_format_is_no_part_of_the_sheet(project):
 def test_a_case_that_is_called_total_is_told_from_a_row_of_totals(project, term, last, is_data):
     *_, (_, row) = read(project, "c.csv", f"id,input,forbidden_keywords,notes\na,q,{term},x\nb,r,{term},y\n{last}\n")
     assert isinstance(row, dict) is is_data
+
+
+def test_a_yaml_list_is_read_an_item_at_a_time(tmp_path):
+    path = tmp_path / "cases.yaml"
+    path.write_text("---\n---\n- &first {id: a}\n- {<<: *first, input: b}\n- id: [\n")
+    rows = read_rows(path, {"id"}).rows
+    assert [next(rows), next(rows)] == [(3, {"id": "a"}), (4, {"id": "a", "input": "b"})]
+    with pytest.raises(SuiteError, match=r"cases\.yaml:6: this is not valid YAML"):
+        next(rows)

@@ -10,7 +10,7 @@ from evalgate.files.csv import read_csv
 from evalgate.files.json import json_items, jsonl_items
 from evalgate.files.tables import Header
 from evalgate.files.text import mistake_in
-from evalgate.files.yaml import line_of, read_yaml
+from evalgate.files.yaml import yaml_items
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".yaml", ".yml")
 
@@ -39,18 +39,8 @@ def read_rows(path: Path, known: Collection[str], sheet: str | None = None) -> R
         case ".json":
             return Rows(None, _mappings(json_items(path)))
         case ".yaml" | ".yml":
-            return Rows(None, _mappings(_yaml_items(path)))
+            return Rows(None, _mappings(yaml_items(path)))
     raise mistake_in(path, None, f"this kind of file cannot be read. Use {either(FORMATS)}.")
-
-
-def _yaml_items(path: Path) -> Iterator[tuple[int | None, Any]]:
-    document = read_yaml(path)
-    if isinstance(document, dict) and list(document) == ["cases"]:
-        document = document["cases"]
-    if isinstance(document, list):
-        yield from ((line_of(document, [index]), item) for index, item in enumerate(document))
-    elif document is not None:
-        yield 1, document
 
 
 def _mappings(items: Iterator[tuple[int | None, Any]]) -> Iterator[Row]:

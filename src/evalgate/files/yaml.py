@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,25 @@ def read_yaml(path: Path) -> Any:
         raise mistake_in(path, error.line, str(error)) from None
 
 
+def yaml_items(path: Path) -> Iterator[tuple[int | None, Any]]:
+    """The items of a list, which may stand under "cases", or the one value of a file that has no list."""
+    try:
+        with _building(read_text(path)) as builder:
+            yield from builder.items()
+    except YamlError as error:
+        raise mistake_in(path, error.line, str(error)) from None
+
+
 def parse_yaml(text: str) -> Any:
+    with _building(text) as builder:
+        return builder.document()
+
+
+@contextmanager
+def _building(text: str) -> Iterator["_Builder"]:
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return _Builder(events, min(MAX_ALIASED_TEXT, MAX_GROWTH * len(text))).document()
+        yield _Builder(events, min(MAX_ALIASED_TEXT, MAX_GROWTH * len(text)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         hint = _hint(*["", *text.split("\n"), ""][line - 1 : line + 1]) if line else ""
@@ -84,14 +100,35 @@ class _Builder:
         self._size = self._aliased = self._text = self._aliased_text = 0
 
     def document(self) -> Any:
-        found = None
+        values = [self._value(top, 0) for top in self._top()]
+        return values[0] if values else None
+
+    def items(self) -> Iterator[tuple[int | None, Any]]:
+        """A list at the top is never held whole."""
+        for top in self._top():
+            if isinstance(top, yaml.SequenceStartEvent) and not top.tag:
+                yield from self._items(1)
+                continue
+            value = self._value(top, 0)
+            if isinstance(value, dict) and list(value) == ["cases"]:
+                value = value["cases"]
+            if isinstance(value, Sequence):
+                yield from zip(value.lines.values(), value, strict=True)
+            elif value is not None:
+                yield 1, value
+
+    def _top(self) -> Iterator[Any]:
+        """The first event of the one document that is not empty."""
+        is_found = False
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
-                value = self._value(next(self._events), 0)
-                if value is not None and found is not None:
+                top = next(self._events)
+                if isinstance(top, yaml.ScalarEvent) and _scalar(top) is None:
+                    continue
+                if is_found:
                     raise YamlError("a second YAML document starts here. Remove the ---.", _line(event))
-                found = found if value is None else value
-        return found
+                is_found = True
+                yield top
 
     def _value(self, event: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -132,10 +169,14 @@ class _Builder:
     def _sequence(self, depth: int) -> Sequence:
         items = Sequence()
         items.lines = {}
-        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.lines[len(items)] = _line(event)
-            items.append(self._value(event, depth))
+        for line, item in self._items(depth):
+            items.lines[len(items)] = line
+            items.append(item)
         return items
+
+    def _items(self, depth: int) -> Iterator[tuple[int, Any]]:
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            yield _line(event), self._value(event, depth)
 
     def _mapping(self, depth: int) -> Mapping:
         entries = Mapping()
@@ -178,7 +219,7 @@ def _line(event: Any) -> int:
 
 
 def as_yaml(value: Any) -> str:
-    """With quotes around any text that `read` would take for a number."""
+    """With quotes around any text that `parse_yaml` would take for a number."""
 
     class Dumper(yaml.SafeDumper):
         pass
