@@ -58,12 +58,8 @@ def run(arguments: Namespace) -> int:
         why = f"The run stopped early: {safe(stopped)}" if arguments.json or not is_terminal() else ""
         again = f"evalgate run {shlex.quote(str(path))} --resume {report.run.id}"
         again += f" --cluster {shlex.quote(arguments.cluster)}" if arguments.cluster else ""
-        if (
-            arguments.scenarios
-            or arguments.policy
-            or arguments.boundaries
-            or (arguments.target and path.suffix == ".jsonl")
-        ):
+        has_packs = arguments.scenarios or arguments.policy or arguments.boundaries
+        if has_packs or (arguments.target and path.suffix == ".jsonl"):
             again += ", with the same options"
         print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
     return serving.publish(arguments, path, report)

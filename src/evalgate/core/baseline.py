@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from evalgate.core.rate import Rate
 
+GIT = "git:"  # starts the name of a baseline that is a commit
+
 Draws = Literal["both", "candidate", "neither"]  # which targets can be called again
 Finding = Literal["broken", "cleared", "undecided"]
 

@@ -146,14 +146,13 @@ def _union(info: inspect.UnionType, name: str) -> Shaper:
     def first(*kinds: type) -> Shaper:
         return _compile(next((m for m in members if isinstance(m, kinds)), members[0]), name)
 
-    mapping, sequence = (
-        first(inspect.DictType, inspect.StructType),
-        first(inspect.ListType, inspect.VarTupleType),
-    )
+    mapping, sequence = first(inspect.DictType, inspect.StructType), first(inspect.ListType, inspect.VarTupleType)
     scalar = first()
-    return lambda value: (mapping if isinstance(value, dict) else sequence if isinstance(value, list) else scalar)(
-        value
-    )
+
+    def shaper(value: Any) -> Any:
+        return (mapping if isinstance(value, dict) else sequence if isinstance(value, list) else scalar)(value)
+
+    return shaper
 
 
 def _text(name: str, value: Any) -> str:

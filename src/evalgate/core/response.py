@@ -128,6 +128,11 @@ class Response(Struct, frozen=True, omit_defaults=True, gc=False):
         return _total([turn.latency_ms for turn in (self.turns if self.whole is None else self.stating("latency_ms"))])
 
     @property
+    def usage(self) -> Usage | None:
+        """Of the parts that state theirs."""
+        return total_usage([part.usage for part in self.stating("usage") if part.usage])
+
+    @property
     def tool_calls(self) -> tuple[ToolCall, ...] | None:
         return self._joined("tool_calls")
 

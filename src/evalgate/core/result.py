@@ -61,6 +61,11 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
         """Whether a step erred. A failed result can have one too."""
         return self.response is None or any(check.status == "error" for check in self.checks)
 
+    @property
+    def first_error(self) -> str:
+        """In words, for a result that erred."""
+        return next((f"{check.name}: {check.reason}" for check in self.checks if check.status == "error"), self.reason)
+
 
 class CaseResults(Struct, frozen=True, gc=False):
     """A case with one result for each planned sample. A missing result stands here as an error."""

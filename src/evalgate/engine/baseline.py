@@ -8,24 +8,21 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from evalgate.core.baseline import Baseline, Changes, Draws
+from evalgate.core.baseline import GIT, Baseline, Changes, Draws
 from evalgate.core.codec import as_text
 from evalgate.core.errors import EvalGateError, Invalid, either
 from evalgate.core.run import Run
-from evalgate.engine.elsewhere import Elsewhere, Opened, Opening
+from evalgate.engine.elsewhere import Elsewhere, Opening
 from evalgate.engine.old_copy import OldCopy
 from evalgate.engine.plan import start_run
 from evalgate.engine.stored_baseline import LAST_SHIP, Old, from_results, from_run, last_ship
 from evalgate.files.workspace import Workspace
 from evalgate.gate.versions import changes_since
-from evalgate.store.database import StoreError
-from evalgate.store.store import Store, store_at
+from evalgate.store.store import NoSuchRun, Store, store_at
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.load import Suite
 from evalgate.suite.target import LoadedTarget, load_target
 from evalgate.vcs import git
-
-GIT = "git:"
 
 
 class Baselines(ExitStack):
@@ -41,39 +38,20 @@ class Baselines(ExitStack):
         suite, commit = self._suite, None
         if name.startswith(GIT):
             commit = _commit_of(suite, name)
-            opened = self._at_commit(commit)
-            former = "" if opened.name == suite.target.name else f", target {opened.name}"
-            old = Old(f"{name} ({commit[:12]}{former})", opened.cases, opened.policy, opened.prompt)
+            old = self._at_commit(name, commit)
         elif name in suite.file.targets:
             self._other_target(name)
             assert self.live
             old = Old(f"the target {name}", [], None, self.live.target.prompt)
         else:
             old = _stored(self._store, suite, name)
-        if (
-            old.simulated or (self.live and self.live.target.target.is_simulated())
-        ) and not suite.policy.allow_simulated:
+        is_simulated = old.simulated or (self.live and self.live.target.target.is_simulated())
+        if is_simulated and not suite.policy.allow_simulated:
             raise EvalGateError(f"The baseline {name} is simulated, and the policy does not set allow_simulated.")
-        changes = (
-            changes_since(old.cases, old.policy, suite.inventory(), suite.policy, suite.archived_ids)
-            if old.cases
-            else Changes()
-        )
-        if suite.filter:
-            changes = replace(changes, removed=(), vanished=())
-        if name.startswith(GIT) and self._copy.is_new and not self._copy.moved_from:
-            changes = Changes(rules=("the suite file is new",))
-        elif name.startswith(GIT) and (unread := self._copy.moved_from or opened.unread):
-            changes = Changes(unread=unread)
+        changes = self._changes_since(old)
         if self.live:
-            self.linked = start_run(
-                self._store,
-                self.live,
-                order,
-                suite=f"{suite.file.name[:180]} (baseline)",
-                is_baseline=True,
-                commit=None,
-            )
+            called = f"{suite.file.name[:180]} (baseline)"
+            self.linked = start_run(self._store, self.live, order, suite=called, is_baseline=True, commit=None)
         return Baseline(
             name=name,
             label=old.label,
@@ -90,9 +68,16 @@ class Baselines(ExitStack):
             return
         self.linked = self._store.run(baseline.run).run
         if baseline.commit:
-            self._at_commit(baseline.commit)
+            self._at_commit(baseline.name, baseline.commit)
         else:
             self._other_target(baseline.name)
+
+    def _changes_since(self, old: Old) -> Changes:
+        if old.changes or not old.cases:
+            return old.changes or Changes()
+        suite = self._suite
+        changes = changes_since(old.cases, old.policy, suite.inventory(), suite.policy, suite.archived_ids)
+        return replace(changes, removed=(), vanished=()) if suite.filter else changes
 
     def _draws(self) -> Draws:
         if self._suite.target.target.replays:
@@ -123,9 +108,9 @@ class Baselines(ExitStack):
                 f'The baseline "{name}" is the candidate itself: both send the same request to one endpoint.'
             )
 
-    def _at_commit(self, commit: str) -> Opened:
+    def _at_commit(self, name: str, commit: str) -> Old:
         suite, scratch = self._suite, Path(self.enter_context(TemporaryDirectory(prefix="evalgate-baseline-")))
-        self._copy = copy = OldCopy(commit, suite.file.path, scratch.resolve())
+        copy = OldCopy(commit, suite.file.path, scratch.resolve())
         path, elsewhere = copy.suite, Elsewhere()
         opening = Opening(str(path), suite.target.name, str(copy.top), str(copy.repository), self._concurrency)
         self.callback(elsewhere.stop)
@@ -147,7 +132,13 @@ class Baselines(ExitStack):
             self.live.target = replace(self.live.target, prompt=opened.prompt)
             elsewhere.withheld = sorted(self.live.withheld)
         self.live.workspace.environment.masker.learn(opened.secrets)
-        return opened
+        former = "" if opened.name == suite.target.name else f", target {opened.name}"
+        changes = None
+        if copy.is_new and not copy.moved_from:
+            changes = Changes(rules=("the suite file is new",))
+        elif unread := copy.moved_from or opened.unread:
+            changes = Changes(unread=unread)
+        return Old(f"{name} ({commit[:12]}{former})", opened.cases, opened.policy, opened.prompt, changes=changes)
 
 
 def require_baseline(suite: Suite, name: str) -> None:
@@ -178,11 +169,8 @@ def _stored(store: Store | None, suite: Suite, name: str) -> Old:
         versions = zip(suite.selected(), suite.inventory(), strict=True)
         unversioned = {key: each.version for case, each in versions for key in ((case.id, case.input), (case.id, ""))}
         return from_results(path, unversioned, suite.workspace.environment.masker)
-    try:
-        if store:
+    if store:
+        with suppress(NoSuchRun):
             return from_run(store, store.run(name, suite.file.name).run)
-    except StoreError as error:
-        if "No stored run" not in str(error):
-            raise
     kinds = either([f"a target ({', '.join(suite.file.targets)})", "git:REF", "a run", LAST_SHIP, "a results.jsonl"])
     raise EvalGateError(f'There is no baseline "{name}". Give {kinds}.')

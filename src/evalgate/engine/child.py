@@ -21,9 +21,8 @@ from evalgate.files.workspace import Workspace
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.load import Suite
 from evalgate.suite.target import LoadedTarget, load_target
+from evalgate.targets import CALLING_NOTHING
 from evalgate.targets.requests import Requests
-
-_LOCAL = ("recorded", "simulator", "repository")
 
 
 class Child:
@@ -92,10 +91,8 @@ def _former_name(file: SuiteFile, name: str) -> str | None:
 
 
 def _described(file: SuiteFile, workspace: Workspace, loaded: LoadedTarget) -> Opened:
-    secrets = workspace.environment.masker.known
-    opened = Opened(
-        None, loaded.name, loaded.spec, loaded.prompt, loaded.variables, secrets, loaded.spec.kind in _LOCAL
-    )
+    secrets, is_local = workspace.environment.masker.known, loaded.spec.kind in CALLING_NOTHING
+    opened = Opened(None, loaded.name, loaded.spec, loaded.prompt, loaded.variables, secrets, is_local)
     try:
         suite = Suite(file, workspace, loaded, Selection(), 1)
         opened.cases, opened.policy = suite.inventory(), suite.policy

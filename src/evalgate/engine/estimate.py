@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from evalgate.checks.checklist import Checklist
+from evalgate.core.baseline import GIT
 from evalgate.core.case import Case
 from evalgate.core.codec import encode
 from evalgate.core.errors import EvalGateError
@@ -38,11 +39,8 @@ def estimate(suite: Suite, baseline: str | None = None) -> Estimate:
         asked = len(encode([case.input, case.messages, case.context, case.vars, case.follow_ups])) // CHARACTERS
         if not target.instant:
             calls[""] += planned.samples * turns
-            tokens[""] += (
-                planned.samples
-                * turns
-                * (asked + len(suite.target.prompt or "") // CHARACTERS + REPLY * (turns - 1) // 2)
-            )
+            before = len(suite.target.prompt or "") // CHARACTERS + REPLY * (turns - 1) // 2
+            tokens[""] += planned.samples * turns * (asked + before)
         for step in checklist.steps_for(case) if suite.judges else ():
             for name, count in suite.judges.calls_of(step.check).items() if suite.judges else ():
                 count *= planned.samples * (turns if step.check.turn == "each" else 1)
@@ -53,7 +51,7 @@ def estimate(suite: Suite, baseline: str | None = None) -> Estimate:
         pricing = suite.judges.bench.judge(name).client.pricing if name and suite.judges else target.pricing()
         each = pricing and pricing(Usage(tokens[name] // count, REPLY))  # of one call, since a price may have tiers
         costs[name or "the target"] = None if each is None else each * count
-    is_live = baseline in suite.file.targets or (baseline or "").startswith("git:")
+    is_live = baseline in suite.file.targets or (baseline or "").startswith(GIT)
     known = [cost for cost in costs.values() if cost is not None]
     unpriced = tuple(name for name, cost in costs.items() if cost is None)
     return Estimate(

@@ -26,9 +26,10 @@ def read_cases(store: Store, run: Run, on_gap: Callable[[str], None] | None = No
 
 def further_results(store: Store, run: Run) -> Iterator[Result]:
     """Those that its comparison took: its own confirming samples, and all of a live baseline's."""
-    linked = store.run(run.baseline.run).run if run.baseline and run.baseline.run else None
-    for batch in store.batches(linked) if linked else ():
-        yield from store.results(linked.id if linked else "", batch).intact.values()
+    linked = [store.run(run.baseline.run).run] if run.baseline and run.baseline.run else []
+    for theirs in linked:
+        for batch in store.batches(theirs):
+            yield from store.results(theirs.id, batch).intact.values()
     for batch in store.batches(run):
-        for owner in (run, linked) if batch.purpose == "confirm" else ():
-            yield from store.results(owner.id, batch).intact.values() if owner else ()
+        for owner in (run, *linked) if batch.purpose == "confirm" else ():
+            yield from store.results(owner.id, batch).intact.values()

@@ -38,9 +38,8 @@ class Executor:
         self._store, self.run, self._shared = store, run, shared
         self._checklist = Checklist(run.checks, workspace)
         self._recorder = Recorder(store, run.id, run.results, workspace.environment.masker, on_progress, shared)
-        self._at_once = (
-            1 if target.instant else concurrency if run.baseline or run.is_baseline else min(concurrency, run.results)
-        )
+        may_draw_more = run.baseline or run.is_baseline
+        self._at_once = 1 if target.instant else concurrency if may_draw_more else min(concurrency, run.results)
         self._certainty = shared.certainty_of(run)
         self._sampler = Sampler(
             target,

@@ -83,7 +83,8 @@ def report_of(store: Store, run: Run, stopped: str | None) -> Report:
     summary = summary_of(store, run, highlights.watch(read_cases(store, run)), stopped, comparison)
     before = None
     if run.baseline:
-        answers = {case.id: case.answer for case in old_cases(store, run) if case.id in highlights.moved}
+        olds = old_cases(store, run) if highlights.moved else ()
+        answers = {case.id: case.answer for case in olds if case.id in highlights.moved}
         before = Before(store.text(run, run.baseline.prompt, "baseline's prompt"), answers)
     return Report(run, summary, store.prompt(run), highlights, cases, before)
 
@@ -100,10 +101,8 @@ def summary_of(
         target += result.calls
         for note in filter(lambda note: note.calls, result.judgements):
             is_known = note.cost is not None and (judge_cost is not None or not judge)
-            judge, judge_cost = (
-                judge + note.calls,
-                round((judge_cost or 0) + (note.cost or 0), 10) if is_known else None,
-            )
+            judge_cost = round((judge_cost or 0) + (note.cost or 0), 10) if is_known else None
+            judge += note.calls
     return replace(summary, calls=Calls(target, judge), judge_cost=judge_cost)
 
 

@@ -1,15 +1,18 @@
 """Reading a run and its baseline back from the store, case beside case."""
 
-from collections.abc import Callable, Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import fsum
 from statistics import fmean, median
 
 import msgspec
+from msgspec.structs import replace
 
 from evalgate.core.baseline import Comparison, Finding, Growth, OldCase, Seen
 from evalgate.core.codec import digest, encode
 from evalgate.core.result import CaseResults, Result
-from evalgate.core.run import Batch, Planned, Run
-from evalgate.core.text import shorten
+from evalgate.core.run import Batch, Run
+from evalgate.core.text import in_short, shorten
 from evalgate.engine.evidence import read_cases
 from evalgate.gate.paired import sign_test, tango_interval
 from evalgate.gate.regression import Decision, Outcome, Paired
@@ -50,17 +53,8 @@ def as_old(run: Run, item: CaseResults, rules: str, judged: set[str] | None = No
         shorten(telling.output, KEPT_ANSWER) if telling else "",
         _mean([response.latency_ms for response in responses]),
         _mean([response.cost for response in responses]),
-        next((_error_of(result) for result in results if result.erred), ""),
+        next((in_short(result.first_error) for result in results if result.erred), ""),
     )
-
-
-def _error_of(result: Result) -> str:
-    causes = (f"{check.name}: {check.reason}" for check in result.checks if check.status == "error")
-    return _in_short(next(causes, result.reason))
-
-
-def _in_short(text: str) -> str:
-    return shorten(" ".join(text.split()), 200)
 
 
 def _seen(words: dict[str, str]) -> Seen | None:
@@ -69,7 +63,7 @@ def _seen(words: dict[str, str]) -> Seen | None:
 
 def _mean(amounts: list[float | None]) -> float | None:
     known = [amount for amount in amounts if amount is not None]
-    return fmean(known) if known and len(known) == len(amounts) else None
+    return fsum(known) / len(known) if known and len(known) == len(amounts) else None
 
 
 def old_cases(store: Store, run: Run, on_gap: OnGap = None) -> Iterator[OldCase]:
@@ -88,15 +82,13 @@ class Pairing:
         assert run.baseline
         self._store, self._run, self._baseline, self._on_gap = store, run, run.baseline, on_gap
         self.cases: dict[int, Paired] = {}  # by position
-        self.planned: dict[int, Planned] = {}
-        self.next_sample: dict[int, int] = {}
-        self.batches = self.rounds = self._missing = 0
+        self._missing = 0
         self._unpaired_failures: list[str] = []
         self._blocked: set[str] = set()  # by the first round
         self._sighted: dict[str, str] = {}  # like the next two, the words for each case's first
         self._erred: dict[str, str] = {}
         self._erred_before: dict[str, str] = {}
-        self._amounts: list[tuple[float | None, ...]] = []
+        self._latencies, self._costs = _Amounts(), _Amounts()
         self._falls_short = False
         self._is_barred = bool(run.filter or run.baseline.changes.vanished or run.baseline.changes.unread)
         self._pair_first_round()
@@ -105,24 +97,24 @@ class Pairing:
 
     def _pair_first_round(self) -> None:
         run, rules = self._run, rules_version(self._run.checks, self._run.judges)
-        before = {
-            case.id: msgspec.structs.replace(case, answer="") for case in old_cases(self._store, run, self._note_gap)
-        }
-        scores = []
+        before = {case.id: replace(case, answer="") for case in old_cases(self._store, run, self._note_gap)}
+        scores = array("d")
         for position, item in enumerate(read_cases(self._store, run)):
             if run.waives(item.case):
                 continue
-            old, new = before.get(item.case.id), as_old(run, item, rules)
+            old, new = before.pop(item.case.id, None), as_old(run, item, rules)
             self._falls_short |= item.status == "failed"
             self._is_barred |= item.blocks or bool(new.error)
             if item.blocks:
                 self._blocked.add(new.id)
             if old and set(old.outcomes) == {None}:
                 self._erred_before[new.id] = old.error or "it is not recorded."
-            scores += [] if item.score is None else [item.score]
+            if (score := item.score) is not None:
+                scores.append(score)
             if old and old.version == new.version and set(old.outcomes) != {None}:
                 self.cases[position] = Paired(position, new.id, old.outcomes, new.outcomes, old.passed)
-                self._amounts.append((old.latency_ms, new.latency_ms, old.cost, new.cost))
+                self._latencies.add(old.latency_ms, new.latency_ms)
+                self._costs.add(old.cost, new.cost)
             elif item.status == "failed":
                 self._unpaired_failures.append(new.id)
         self._falls_short |= bool(scores) and fmean(scores) < run.policy.ship_score
@@ -134,10 +126,7 @@ class Pairing:
 
     def add(self, batch: Batch) -> None:
         """Takes in a batch whose results are stored."""
-        self.batches, self.rounds = batch.number + 1, batch.round + 1
-        self.next_sample |= {entry.position: entry.first_sample + entry.samples for entry in batch.cases}
         if batch.purpose == "measure":
-            self.planned |= {entry.position: entry for entry in batch.cases}
             return
         is_live = self._baseline.draws == "both"
         news = self._store.results(self._run.id, batch).intact
@@ -157,11 +146,11 @@ class Pairing:
 
     def _note_further(self, case_id: str, result: Result) -> None:
         if result.erred:
-            self._erred.setdefault(case_id, _error_of(result))
+            self._erred.setdefault(case_id, in_short(result.first_error))
         check = next((check for check in result.checks if check.blocks), None)
         if check and case_id not in self._blocked:
-            answer = _in_short(result.response.output) if result.response else ""
-            self._sighted.setdefault(case_id, f'{check.name}: {_in_short(check.reason)} The answer: "{answer}"')
+            answer = in_short(result.response.output) if result.response else ""
+            self._sighted.setdefault(case_id, f'{check.name}: {in_short(check.reason)} The answer: "{answer}"')
 
     def decision(self) -> Decision:
         return Decision(list(self.cases.values()), self._baseline.draws, self._run.policy)
@@ -203,18 +192,25 @@ class Pairing:
             erred=_seen(self._erred),
             erred_before=_seen(self._erred_before),
             missing=self._missing,
-            latency_ms=self._growth(0, median),
-            cost=self._growth(2, fmean),
+            latency_ms=self._latencies.growth(median),
+            cost=self._costs.growth(fmean),
             changes=self._baseline.changes,
         )
 
-    def _growth(self, column: int, middle: Callable[[list[float]], float]) -> Growth | None:
-        known = [
-            (old, new)
-            for old, new in (row[column : column + 2] for row in self._amounts)
-            if old is not None and new is not None
-        ]
-        return Growth(*(round(middle(list(side)), 10) for side in zip(*known, strict=True))) if known else None
+
+class _Amounts:
+    """Latencies or costs, of the cases in which both sides' are known."""
+
+    def __init__(self) -> None:
+        self._old, self._new = array("d"), array("d")
+
+    def add(self, old: float | None, new: float | None) -> None:
+        if old is not None and new is not None:
+            self._old.append(old)
+            self._new.append(new)
+
+    def growth(self, middle: Callable[[Sequence[float]], float]) -> Growth | None:
+        return Growth(round(middle(self._old), 10), round(middle(self._new), 10)) if self._old else None
 
 
 def _share(outcomes: list[Outcome]) -> float:

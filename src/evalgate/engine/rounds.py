@@ -1,7 +1,6 @@
 """A run's rounds. Each further one is chosen from the stored results, and is stored before any call."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -47,7 +46,7 @@ async def _settle(store: Store, run: Run, ours: Executing, theirs: Executing | N
             await executor.execute(unfinished.__iter__)
     pairing = Pairing(store, run)
     while chosen := pairing.decision().next_round(pairing.could_ship_by_it):
-        batches = list(_batches_of(chosen, pairing))
+        batches = list(_batches_of(chosen, store.batches(run)))
         store.add_plan(run.id, batches)
         for executor in executors:
             await executor.execute(batches.__iter__)
@@ -55,12 +54,13 @@ async def _settle(store: Store, run: Run, ours: Executing, theirs: Executing | N
             pairing.add(batch)
 
 
-def _batches_of(chosen: Round, pairing: Pairing) -> Iterator[Batch]:
-    entries = (
-        replace(pairing.planned[position], samples=count, first_sample=pairing.next_sample[position])
-        for position, count in chosen.samples.items()
-    )
-    number = pairing.batches
-    while group := tuple(islice(entries, BATCH_RESULTS)):
-        yield Batch(pairing.rounds, number, "confirm", group, chosen.look)
-        number += 1
+def _batches_of(chosen: Round, plan: Iterable[Batch]) -> Iterator[Batch]:
+    """They go on from the `plan` so far: in their numbers, and in those of each case's samples."""
+    further = {}
+    for last in plan:
+        for entry in last.cases:
+            if count := chosen.samples.get(entry.position):
+                further[entry.position] = replace(entry, samples=count, first_sample=entry.first_sample + entry.samples)
+    entries = [further[position] for position in chosen.samples]
+    for number, start in enumerate(range(0, len(entries), BATCH_RESULTS), last.number + 1):
+        yield Batch(last.round + 1, number, "confirm", tuple(entries[start : start + BATCH_RESULTS]), chosen.look)

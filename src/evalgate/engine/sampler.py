@@ -99,11 +99,9 @@ class Sampler:
         subject = Subject("", job.case, glimpse, self._workspace)
         results = [result for step in job.steps if step.check.reads_abandoned for result in step.run(subject) or ()]
         failed = tuple(result for result in results if result.status == "failed" and result.on_fail != "warn")
-        return (
-            replace(erred, status="failed", score=0, checks=failed)
-            if failed and not job.case.expected_failures
-            else erred
-        )
+        if failed and not job.case.expected_failures:
+            return replace(erred, status="failed", score=0, checks=failed)
+        return erred
 
     def _lacks_evidence(self, earlier: Result, response: Response) -> bool:
         """Only a new call brings a new trace. A sample that has failed gets none, so that it stays failed."""

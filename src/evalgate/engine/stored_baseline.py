@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from evalgate.core.baseline import OldCase
+from evalgate.core.baseline import Changes, OldCase
 from evalgate.core.convert import convert_quickly, require_mapping
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.policy import Policy
@@ -21,6 +21,7 @@ from evalgate.files.json import jsonl_items
 from evalgate.files.text import mistake_in
 from evalgate.gate.versions import rules_version
 from evalgate.store.store import Store, StoredRun
+from evalgate.targets import CALLING_NOTHING
 
 LAST_SHIP = "last-ship"
 POOLED = 20  # runs
@@ -33,6 +34,7 @@ class Old(NamedTuple):
     policy: Policy | None = None
     prompt: str | None = None
     simulated: bool = False
+    changes: Changes | None = None  # to the suite, where its cases cannot show them
 
 
 def last_ship(store: Store, suite: str, target: str) -> Run:
@@ -49,9 +51,8 @@ def from_run(store: Store, run: Run) -> Old:
     judged: set[str] = set()
     cases = {case.id: case for case in _cases_of(store, run, judged)}
     recent = (stored.run for stored in store.runs(10 * POOLED, run.suite) if isinstance(stored, StoredRun))
-    pooled = [other for other in recent if other.created_at < run.created_at and _same_version(run, other)][
-        : POOLED - 1
-    ]
+    alike = [other for other in recent if other.created_at < run.created_at and _same_version(run, other)]
+    pooled = alike[: POOLED - 1]
     for other in pooled:
         for case in _cases_of(store, other, judged):
             if case.id in cases and cases[case.id].version == case.version:
@@ -71,7 +72,7 @@ def _cases_of(store: Store, run: Run, judged: set[str]) -> list[OldCase]:
 
 def _same_version(run: Run, other: Run) -> bool:
     """A replay adds no sample. Only a clean commit says what an application read, or what stood behind a URL."""
-    if run.target.kind in ("recorded", "simulator", "repository") or run.policy.thresholds != other.policy.thresholds:
+    if run.target.kind in CALLING_NOTHING or run.policy.thresholds != other.policy.thresholds:
         return False
     if run.target.kind == "http" and run.commit is None:
         return False

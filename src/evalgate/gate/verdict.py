@@ -4,7 +4,7 @@ from evalgate.core.baseline import Comparison
 from evalgate.core.result import NO_RESULT, CaseResults
 from evalgate.core.run import Run
 from evalgate.core.summary import Verdict
-from evalgate.core.text import plural, shorten, show_score
+from evalgate.core.text import in_short, plural, show_score
 from evalgate.gate import baseline_rules
 from evalgate.gate.groups import Group
 from evalgate.gate.scoring import PRECISION
@@ -51,8 +51,7 @@ class Gate:
             self._missing.add(item.case.id)
         elif erred:
             self._erred.add(item.case.id)
-            causes = (f"{c.name}: {c.reason}" for c in erred[0].checks if c.status == "error")
-            self._first_error = self._first_error or next(causes, erred[0].reason)
+            self._first_error = self._first_error or erred[0].first_error
 
     def _note_failure(self, item: CaseResults) -> None:
         failures = [check for result in item.results for check in result.checks if check.status == "failed"]
@@ -105,7 +104,7 @@ class Gate:
             all_waived = not self._cases and self._run.cases
             reasons.append(f"No case was evaluated{': each is a known failure' if all_waived else ''}.")
         if self._blocked:
-            cause = f" {'The first' if self._blocked.count > 1 else 'Why'}: {_in_short(self._first_block)}"
+            cause = f" {'The first' if self._blocked.count > 1 else 'Why'}: {in_short(self._first_block)}"
             reasons.append(f"A blocking check failed in {self._blocked}.{cause if self._first_block else ''}")
         if self._comparison:
             reasons += baseline_rules.blocks(self._comparison)
@@ -133,7 +132,7 @@ class Gate:
         if stopped:
             reasons.append(f"The run stopped early: {stopped}")
         if self._erred:
-            first = f" The first error: {_in_short(self._first_error)}"
+            first = f" The first error: {in_short(self._first_error)}"
             reasons.append(f"Could not evaluate {self._erred}.{'' if stopped else first}")
         if self._missing:
             cut_short = self._run.fail_fast and not stopped
@@ -166,7 +165,3 @@ class Gate:
         waived = self._run.cases - self._cases
         aside = f", leaving out {plural(waived, 'known failure')}" if waived else ""
         return f"{passed}{aside}. {self._average_in_words()}."
-
-
-def _in_short(reason: str) -> str:
-    return shorten(" ".join(reason.split()), 200)

@@ -76,11 +76,10 @@ def prompt_diff(report: Report) -> list[DiffRow]:
         for _, start, end, new_start, new_end in group
         for pair in zip_longest(old[start:end], new[new_start:new_end])
     ]
-    return (
-        rows
-        if len(rows) <= DIFF_ROWS
-        else [*rows[:DIFF_ROWS], DiffRow(*[f"… and {len(rows) - DIFF_ROWS:,} more lines"] * 2)]
-    )
+    if len(rows) > DIFF_ROWS:
+        more = f"… and {len(rows) - DIFF_ROWS:,} more lines"
+        rows[DIFF_ROWS:] = [DiffRow(more, more)]
+    return rows
 
 
 def as_lines(rows: list[DiffRow]) -> Iterator[str]:

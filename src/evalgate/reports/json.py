@@ -8,7 +8,6 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from evalgate.core.codec import encode
-from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, CheckResult, Result
 from evalgate.gate.versions import case_version
 from evalgate.reports.report import Report
@@ -57,9 +56,8 @@ def result_row(report: Report, item: CaseResults, result: Result) -> dict[str, A
     if response := result.response:
         turn = asdict(response.last)
         if len(response.parts) > 1:
-            turn |= {name: getattr(response, name) for name in ("output", "tool_calls", "sources", "evidence_gap")}
-            turn |= {"spans": None, "context": None, "turns": response.turns, "whole": response.whole}
-            turn["usage"] = total_usage([part.usage for part in response.stating("usage") if part.usage])
+            of_all = ("output", "tool_calls", "sources", "usage", "evidence_gap", "turns", "whole")
+            turn |= {name: getattr(response, name) for name in of_all} | {"spans": None, "context": None}
         turn["abandoned"] = response.abandoned or None
         turn |= {"cost": response.cost, "latency_ms": response.latency_ms, "input": None}
         row |= {name: v for name, v in turn.items() if v is not None and v is not False and v is not UNSET}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evalgate.core.codec import as_text
 from evalgate.core.result import Result
-from evalgate.core.text import shorten, show_latency
+from evalgate.core.text import in_short, show_latency
 from evalgate.reports.steps import Bar, Call, Exchange, Faults, at_most, exchanges
 
 STEPS = 200  # calls or spans shown of a turn, besides those at fault
@@ -51,21 +51,17 @@ def _steps(exchange: Exchange) -> Iterator[Line]:
 def _call(shown: Call) -> str:
     call = shown.call
     outcome = f"failed: {call.error}" if call.error else "" if call.result is None else f"gave {as_text(call.result)}"
-    return " ".join(_short(part) for part in (str(shown), shown.owner and f"in {shown.owner}", outcome) if part)
+    return " ".join(in_short(part) for part in (str(shown), shown.owner and f"in {shown.owner}", outcome) if part)
 
 
 def _bar(bar: Bar) -> str:
     span = bar.span
-    name = "  " * min(bar.depth, DEEPEST) + _short(span.name + (f" ({bar.owner})" if bar.owner else ""))
-    name += f" failed: {_short(span.error)}" if span.error else ""
+    name = "  " * min(bar.depth, DEEPEST) + in_short(span.name + (f" ({bar.owner})" if bar.owner else ""))
+    name += f" failed: {in_short(span.error)}" if span.error else ""
     if bar.ms is None:
         return name
     drawn = " " * min(int(bar.start * BAR), BAR - 1) + "=" * max(round(bar.length * BAR), 1)
     return f"|{drawn[:BAR]:<{BAR}}| {show_latency(bar.ms):>9}  {name}"
-
-
-def _short(text: str) -> str:
-    return shorten(" ".join(text[:1000].split()), 200)
 
 
 def steps_at_fault(result: Result) -> list[str]:

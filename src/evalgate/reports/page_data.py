@@ -6,7 +6,6 @@ from msgspec import UNSET
 
 from evalgate.core.codec import as_text
 from evalgate.core.judging import Judgement
-from evalgate.core.response import total_usage
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Run
 from evalgate.core.text import shorten, show_cost, show_latency, show_score
@@ -47,7 +46,7 @@ def _sample(result: Result, room: int) -> dict[str, Any]:
         turns = [_exchange(exchange, max(room // len(response.parts), 300)) for exchange in exchanges(result)]
         facts += [] if response.latency_ms is None else [show_latency(response.latency_ms)]
         facts += [] if response.cost is None else [show_cost(response.cost)]
-        if usage := total_usage([part.usage for part in response.stating("usage") if part.usage]):
+        if usage := response.usage:
             facts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
     checks = [[words.effect(check), check.name, words.reason_of(check), check.log[-room:]] for check in result.checks]
     if result.reason:
@@ -83,10 +82,8 @@ def _exchange(exchange: Exchange, room: int) -> dict[str, Any]:
     if turn.input is not None:
         data |= {"number": exchange.number, "input": _cut(turn.input, room)}
     if exchange.calls or exchange.bars:
-        (calls, more_calls), (bars, more_bars) = (
-            at_most(room // STEP, exchange.calls),
-            at_most(room // STEP, exchange.bars),
-        )
+        calls, more_calls = at_most(room // STEP, exchange.calls)
+        bars, more_bars = at_most(room // STEP, exchange.bars)
         each = 4 * room // (len(calls) + len(bars))
         each = each if each >= LEAST_DETAILS and room > 2000 else 0
         data["calls"] = {"rows": [_call(call, room if call.faults else each) for call in calls], "more": more_calls}

@@ -7,7 +7,7 @@ from evalgate.core.baseline import Comparison
 from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Run
 from evalgate.core.summary import Summary
-from evalgate.core.text import plural, shorten, show_cost, show_latency, show_score
+from evalgate.core.text import in_short, plural, shorten, show_cost, show_latency, show_score
 from evalgate.reports import contrast, words
 from evalgate.reports.outline import outline, steps_at_fault
 from evalgate.reports.report import Report, standing
@@ -28,7 +28,7 @@ def safe(text: str) -> str:
 
 
 def one_line(text: str, limit: int = EXCERPT) -> str:
-    return safe(shorten(" ".join(text[: limit * 4].split()), limit))
+    return safe(in_short(text, limit))
 
 
 class Terminal:
@@ -164,12 +164,8 @@ class Terminal:
             verdict += ", stopped early" if summary and summary.stopped else ""
             score = "" if summary is None or summary.score is None else show_score(summary.score)
             counts = summary.counts if summary else f"{run.cases:,} planned"
-            rows.append(
-                (
-                    summary.verdict if summary else "dim",
-                    [run.id, safe(run.suite), safe(run.target_name), verdict, score, counts],
-                )
-            )
+            cells = [run.id, safe(run.suite), safe(run.target_name), verdict, score, counts]
+            rows.append((summary.verdict if summary else "dim", cells))
         return self._table(rows, 3)
 
     def targets(self, summaries: list[Summary]) -> Iterator[str]:

@@ -37,6 +37,10 @@ class Damaged(StoreError):
     """What the store holds is not what was written to it."""
 
 
+class NoSuchRun(StoreError):
+    """No stored run has that name."""
+
+
 class StoredRun(NamedTuple):
     run: Run
     summary: Summary | None  # None while it runs, and if it was killed
@@ -163,9 +167,11 @@ class Store:
         """The run whose id starts with `name`, or the "latest" of that suite and target."""
         query = queries.newest_runs(1, suite, target) if name == LATEST else queries.newest_runs(2, prefix=name)
         rows = self._fetch(query)
-        if len(rows) != 1:
-            cause = "More than one run starts with" if rows else "No stored run matches"
-            raise StoreError(f'{cause} "{name}". List them with: evalgate runs')
+        advice = "List them with: evalgate runs"
+        if not rows:
+            raise NoSuchRun(f'No stored run matches "{name}". {advice}')
+        if len(rows) > 1:
+            raise StoreError(f'More than one run starts with "{name}". {advice}')
         return _stored_run(rows[0])
 
     def prompt(self, run: Run) -> str | None:
@@ -211,9 +217,8 @@ class Store:
         entries = {entry.position: entry for entry in batch.cases}
         low, high = min(e.first_sample for e in batch.cases), max(e.first_sample + e.samples for e in batch.cases) - 1
         found, salt = Found({}, set()), run_id.encode()
-        for row in map(
-            tuple, self._fetch(query, run=run_id, first=min(entries), last=max(entries), low=low, high=high)
-        ):
+        rows = self._fetch(query, run=run_id, first=min(entries), last=max(entries), low=low, high=high)
+        for row in map(tuple, rows):
             key = row[:2]
             entry = entries.get(key[0])
             if entry is None or not 0 <= key[1] - entry.first_sample < entry.samples:

@@ -16,16 +16,10 @@ from evalgate.suite.format import SPLIT, CaseFile, WrittenCase
 
 FIELDS = WrittenCase.__struct_fields__
 # Checks that a column gives by its name alone. "Number", "Length" and "Cost" are too often plain data.
-CHECK_COLUMNS: tuple[str, ...] = (
-    "contains",
-    "not_contains",
-    "contains_any",
-    "equals",
-    "starts_with",
-    "regex",
-    "refusal",
+CHECK_COLUMNS = (
+    *("contains", "not_contains", "contains_any", "equals", "starts_with", "regex", "refusal"),
+    *("rubric", "required_claims", "forbidden_claims"),
 )
-CHECK_COLUMNS += ("rubric", "required_claims", "forbidden_claims")
 KNOWN_FAILURE = ("known_failure_reason", "known_failure_until")
 KNOWN = (*FIELDS, *CHECK_COLUMNS, *KNOWN_FAILURE)
 

@@ -21,16 +21,8 @@ from evalgate.suite.format import Packs, Settings
 
 SUFFIXES = (".yaml", ".yml", ".json")
 FILE_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
-PARTS = (
-    "targets",
-    "cases",
-    "checks",
-    "judge",
-    "judges",
-    "embeddings",
-    "reviewers",
-    "production",
-)  # read entry by entry, each by its own rules
+# These are read entry by entry, each by its own rules.
+PARTS = ("targets", "cases", "checks", "judge", "judges", "embeddings", "reviewers", "production")
 
 
 def find_suite(path: Path, *, optional: bool = False) -> Path:

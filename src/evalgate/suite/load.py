@@ -24,9 +24,8 @@ from evalgate.core.text import plural
 from evalgate.files.spool import Spool
 from evalgate.files.workspace import Workspace
 from evalgate.gate.expected import covers
-from evalgate.gate.judges import name_of, question_of
 from evalgate.gate.versions import case_version, rules_version
-from evalgate.suite.calibrations import read_calibrations
+from evalgate.suite.calibrations import Calibrations
 from evalgate.suite.cases import CaseReader, read_check
 from evalgate.suite.file import SuiteFile
 from evalgate.suite.selection import Selector
@@ -59,8 +58,7 @@ class Suite:
         self.cases_hash = sha256()
 
         self._judged: dict[tuple[str, bytes], Check] = {}  # one of each that may need another judge
-        self._saved = {question_of(each.check): each for each in read_calibrations(workspace.root)}
-        self._calibrated: dict[bytes, Check] = {}
+        self._calibrations = Calibrations(workspace.root)
         self.judges: Judges | None = None
         loaded = target if isinstance(target, LoadedTarget) else load_target(file, workspace, target)
         self._load_checks()
@@ -113,48 +111,35 @@ class Suite:
 
     def _load_judges(self) -> None:
         file = self.file
-        if self.policy.required_reviewers and not (
-            self.filter or file.mistakes or any(k.endswith("panel") for k, _ in self._judged)
-        ):
+        has_panel = any(kind.endswith("panel") for kind, _ in self._judged)
+        if self.policy.required_reviewers and not (has_panel or self.filter or file.mistakes):
             file.mistake("the policy has required_reviewers, and no case has a panel check.", "policy")
         if self._judged or any(map(file.part, ("judge", "judges", "embeddings", "reviewers"))):
             from evalgate.suite.judged import Judges
 
-            judges = Judges(
-                file, self.workspace, [(kind, check) for (kind, _), check in self._judged.items()], self.policy
-            )
+            checks = [(kind, check) for (kind, _), check in self._judged.items()]
+            judges = Judges(file, self.workspace, checks, self.policy)
             self.judges = judges if self._judged else None
 
     def identity_of(self, check: Check) -> str:
         """What a calibration of the check holds for."""
-        if source := getattr(check, "function", None):
-            return digest(
-                b"".join(
-                    path.read_bytes()
-                    for path in self.workspace.code.files()
-                    if path.name == Path(source.rpartition(":")[0]).name
-                )
-            )
+        if function := getattr(check, "function", None):
+            name = Path(function.rpartition(":")[0]).name
+            return digest(b"".join(path.read_bytes() for path in self.workspace.code.files() if path.name == name))
         return self.judges.identity_of(check) if self.judges and check.is_judged else ""
 
     def calibrations(self) -> tuple[Calibration, ...]:
         """Those of the checks in this run."""
-        used = [(self._saved[question], check) for question, check in self._calibrated.items()]
-        current = [replace(saved, void=saved.judge != self.identity_of(check)) for saved, check in used]
-        reworded = set(map(name_of, self.check_specs)) - {name_of(each.check) for each in current}
-        return (
-            *current,
-            *(replace(each, void=True) for each in self._saved.values() if name_of(each.check) in reworded),
-        )
+        return self._calibrations.of_run(self.check_specs, self.identity_of)
 
     def _note_checks(self, case: Case, applying: list[tuple[Spec, Check]]) -> None:
-        own = [(spec, CHECKS.build(spec)) for spec in case.checks if self._saved or CHECKS[spec.kind].is_judged]
+        specs = case.checks if self._calibrations else [spec for spec in case.checks if CHECKS[spec.kind].is_judged]
+        own = [(spec, CHECKS.build(spec)) for spec in specs]
         for spec, check in (*own, *applying):
             self.last_check = check
             if check.is_judged:
                 self._judged[spec.kind, encode([getattr(check, name, None) for name in ("judge", "reviewers")])] = check
-            if self._saved and (question := question_of(spec)) in self._saved:
-                self._calibrated[question] = check
+            self._calibrations.note(spec, check)
 
     def _validate(self, case: Case, applying: list[tuple[Spec, Check]]) -> None:
         if case.expected_failures:

@@ -16,3 +16,4 @@ TARGETS = Kinds(
         "simulator": "evalgate.targets.simulator:Simulator",
     },
 )
+CALLING_NOTHING = ("recorded", "simulator", "repository")  # the kinds that run no code of the user's, and no model
