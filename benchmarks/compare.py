@@ -16,6 +16,7 @@ from harness import (
     case,
     compile_evalgate,
     mock_server,
+    prose,
     server_stats,
     time_process,
     write_jsonl,
@@ -42,12 +43,14 @@ class Workload(NamedTuple):
     mode: str | None  # of the mock server; None for recorded answers
     tools: tuple[str, ...] = (*OURS, *PEERS)
     judged: bool = False  # each case has a rubric too
+    wordy: bool = False  # each recorded answer goes on for 2 kB
 
 
 WORKLOADS = {
     "small": Workload("10 cases", 10, 16, "fast"),
     "calls": Workload("10,000 calls, 64 at once", 10_000, 64, "fast"),
     "recorded": Workload("10,000 recorded", 10_000, 64, None),
+    "wordy": Workload("10,000 recorded, of 2 kB", 10_000, 64, None, wordy=True),
     "judged": Workload("2,000 calls, each judged", 2000, 64, "fast", judged=True),
     "slow": Workload("2,000 calls of 200 ms, 256 at once", 2000, 256, "slow"),
     "flaky": Workload("500 calls, 20% get 429", 500, 16, "flaky"),
@@ -64,9 +67,12 @@ def prepare(folder: Path, workload: Workload, url: str) -> None:
     def cases():
         return map(case, range(workload.cases))
 
+    def answer(c: dict) -> str:
+        return answer_to(c["input"]) + (f" {prose(int(c['id'].removeprefix('case-')))}" if workload.wordy else "")
+
     base_url = workload.mode and f"{url}/{workload.mode}/v1"
     write_jsonl(folder / "cases.jsonl", cases())
-    write_jsonl(folder / "outputs.jsonl", ({"id": c["id"], "output": answer_to(c["input"])} for c in cases()))
+    write_jsonl(folder / "outputs.jsonl", ({"id": c["id"], "output": answer(c)} for c in cases()))
     target = {"model": f"openai:{MODEL}", "base_url": base_url} if base_url else {"recorded": "outputs.jsonl"}
     suite = {"targets": {"it": target}, "cases": ["cases.jsonl"], "concurrency": workload.concurrency}
     if workload.judged:
@@ -78,7 +84,7 @@ def prepare(folder: Path, workload: Workload, url: str) -> None:
     def test(c: dict) -> dict:
         asserts = [("icontains", c["expected_keywords"][0]), ("not-icontains", "guaranteed"), ("regex", r"\d+ days")]
         asserts += [("llm-rubric", RUBRIC)] * workload.judged
-        recorded = {} if base_url else {"providerOutput": answer_to(c["input"])}
+        recorded = {} if base_url else {"providerOutput": answer(c)}
         return {"vars": {"input": c["input"]}, "assert": [{"type": t, "value": v} for t, v in asserts]} | recorded
 
     write_jsonl(folder / "tests.jsonl", map(test, cases()))

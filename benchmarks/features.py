@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from pathlib import Path
 import agent_runs
 import openpyxl
 import yaml
-from harness import EVALGATE, MODEL, case, compile_evalgate, mock_server, time_process, write_jsonl
+from harness import EVALGATE, MODEL, case, compile_evalgate, mock_server, prose, time_process, write_jsonl
 from mock_server import JUDGE
 
 APP = """
@@ -20,6 +21,9 @@ def answer(request): return f"Order {request.input[17:26]} has 30 days."
 async def answer_async(request): return answer(request)
 def as_json(request): return json.dumps({"answer": answer(request), "days": 30})
 def large(request): return answer(request) + " Here is a sentence of padding." * 1666
+def grounded(request):
+    source = {"source": "policy.md", "content": "Returns are open for 30 days."}
+    return {"output": answer(request) + " [policy.md]", "sources": [source], "structured_output": {"days": 30}}
 def wrong(request): return "No."
 async def traced(request):
     from opentelemetry import trace
@@ -75,6 +79,65 @@ def job(
     return prepare
 
 
+def wordy(checks=(), command=RUN) -> tuple[int, Callable]:
+    def prepare(folder: Path, count: int) -> list:
+        rows = ({"id": f"case-{n}", "output": f"{prose(n)} ORD-{n:05} has 30 days."} for n in range(count))
+        write_jsonl(folder / "outputs.jsonl", rows)
+        return job(target={"recorded": "outputs.jsonl"}, checks=checks, command=command)(folder, count)
+
+    return 10_000, prepare
+
+
+def conversations(target: dict) -> Callable:
+    def prepare(folder: Path, count: int) -> list:
+        job(target=target)(folder, 1)
+        cases = ({"turns": [c.pop("input"), "When?", "Where?", "Thanks."], **c} for c in map(case, range(count)))
+        write_jsonl(folder / "cases.jsonl", cases)
+        return RUN
+
+    return prepare
+
+
+def commit(folder: Path) -> None:
+    for words in ("init -q -b main", "add -A", "-c user.name=B -c user.email=b@example.com commit -qm Start"):
+        subprocess.run(["git", *words.split()], cwd=folder, check=True)
+
+
+def committed(prepare: Callable) -> Callable:
+    def with_commit(folder: Path, count: int) -> list:
+        command = prepare(folder, count)
+        commit(folder)
+        return command
+
+    return with_commit
+
+
+def write_sources(folder: Path, count: int) -> None:
+    folder.mkdir(exist_ok=True)
+    for n in range(count):
+        (folder / f"part_{n}.py").write_text("".join(f"def step_{k}(): return {n}\n" for k in range(100)))
+
+
+def repository(folder: Path, count: int) -> list:
+    write_sources(folder / "src", count)
+    checks = [{"tracked_files": ["src/", "*.yaml"]}, {"required_files": "src/part_0.py"}, {"build": ["true"]}]
+    checks.append({"file_text": {"files": "src/*.py", "contains": "def", "not_matches": r"TODO\b"}})
+    suite = {"targets": {"it": {"repository": "."}}, "cases": {"id": "layout", "checks": checks}}
+    (folder / "evalgate.yaml").write_text(json.dumps(suite))
+    commit(folder)
+    return RUN
+
+
+def change(judge: dict) -> Callable:
+    def prepare(folder: Path, count: int) -> list:
+        committed(job(judge=judge))(folder, 1)
+        write_sources(folder / "src", count)
+        subprocess.run(["git", "add", "src"], cwd=folder, check=True)
+        return [EVALGATE, "review", "--base", "main"]
+
+    return prepare
+
+
 def agent_job(form: str, command=RUN) -> tuple[int, Callable]:
     return 10_000, lambda folder, count: agent_runs.write_suite(folder, count, form) or command
 
@@ -98,6 +161,13 @@ def jobs(url: str) -> dict[str, tuple[int, Callable]]:
     http = {"url": f"{url}/fast/v1", "body": chat, "output": "$.choices[0].message.content"}
     model = {"model": f"openai:{MODEL}", "base_url": f"{url}/fast/v1", "prompt": "prompt.txt"}
     judge = {"model": f"openai:{JUDGE}", "base_url": f"{url}/fast/v1"}
+    able = {"base_url": f"{url}/able/v1"}
+    claude = {"model": "anthropic:claude-haiku-4-5", "base_url": f"{url}/anthropic"}
+    embeddings = {"model": "openai:text-embedding-3-small", "base_url": f"{url}/embed/v1"}
+    tools = [{"name": "lookup", "result": {"days": 30}}]
+    retrieval = [{"sources": "policy.md"}, "citations", {"output_contract": {"required": {"days": "number"}}}]
+    weighed = [{"weighted": [{"contains": "days"}, {"starts_with": "Order"}, {"latency": 9000}], "threshold": 0.5}]
+    judged = ["relevance", "groundedness", "content_safety", {"forbidden_claims": ["It promises a refund."]}]
     schema = {"type": "object", "required": ["answer"], "properties": {"days": {"type": "integer"}}}
     text_checks = [{"number": 30}, {"length": 99}, {"refusal": False}, "no_secrets", "no_personal_data"]
 
@@ -109,8 +179,17 @@ def jobs(url: str) -> dict[str, tuple[int, Callable]]:
         "sync Python target": (10_000, job("answer")),
         "HTTP target, with a template and a path": (10_000, job(target={"http": http})),
         "model target, with a prompt template": (10_000, job(target=model)),
+        "HTTP target that streams": (10_000, job(target={"http": {"url": f"{url}/stream/v1", "body": chat}})),
+        "model target that calls a tool": (2000, job(target=model | able | {"tools": tools})),
+        "model target, by Anthropic's protocol": (2000, job(target=claude)),
+        "conversations of 4 turns, with a model": (2000, conversations(model | able)),
+        "repository target, by its files": (1000, repository),
+        "5 samples of each case": (2000, job(samples=5)),
         "command target (`cat`)": (500, job(target={"command": ["cat"]})),
         "simulator": (10_000, job(target={"simulator": {}, "prompt": "prompt.txt"})),
+        "recorded prose of 2 kB": wordy(),
+        "recorded prose of 2 kB, `--out`": wordy(command=[*RUN, "--out", "out"]),
+        "recorded prose of 2 kB, with number, refusal and leak checks": wordy([text_checks[0], *text_checks[2:]]),
         "answers of 50 kB": (2000, job("large")),
         "answers of 50 kB, `--out`": (2000, job("large", command=[*RUN, "--out", "out"])),
         "every case fails, `--out`": (10_000, job("wrong", command=[*RUN, "--out", "out"])),
@@ -120,6 +199,8 @@ def jobs(url: str) -> dict[str, tuple[int, Callable]]:
             10_000,
             job("as_json", checks=[{"json_schema": schema}, {"number": 30, "path": "$.days"}]),
         ),
+        "source, citation and contract checks": (10_000, job("grounded", checks=retrieval)),
+        "a weighted check of three": (10_000, job(checks=weighed)),
         "a Python check": (10_000, job(checks=[{"python": "app.py:check"}])),
         "agent runs, as rows": agent_job("rows"),
         "agent runs, as rows, `--out`": agent_job("rows", [*RUN, "--out", "out"]),
@@ -130,11 +211,20 @@ def jobs(url: str) -> dict[str, tuple[int, Callable]]:
             job(target={"python": "app.py:traced", "traces": True}, checks=[{"tools": {"expected": "lookup"}}]),
         ),
         "a rubric": (2000, job(checks=[{"rubric": "It is polite."}], judge=judge)),
+        "a metric, groundedness, content safety and a claim": (
+            2000,
+            job("grounded", checks=judged, judge=judge | able),
+        ),
+        "the panel, with all its reviewers": (500, job(checks=["panel"], judge=judge | able)),
+        "`similar`": (2000, job(checks=[{"similar": "You have 30 days."}], embeddings=embeddings)),
+        "`--baseline git:HEAD`": (10_000, committed(job(command=[*RUN, "--baseline", "git:HEAD"]))),
         "`--baseline` of another target": (10_000, job(command=[*RUN, "--baseline", "old"])),
         "`--baseline last-ship`": stored("run", "--baseline", "last-ship"),
         "`--dry-run`": (10_000, job(command=[*RUN, "--dry-run"])),
         "`compare`, of two targets": (10_000, job(command=[EVALGATE, "compare"])),
         "`calibrate --check`": (10_000, labelled),
+        "`review`, by the changed files": (20, change(judge | able)),
+        "`ci keyless`": (10_000, committed(job(command=[EVALGATE, "ci", "keyless"]))),
         "`import promptfoo`": (10_000, promptfoo),
         "pytest": (2000, job(command=[sys.executable, "-m", "pytest", "-q", "evalgate.yaml"])),
         "`evalgate.run()`": (10_000, job(command=[sys.executable, "-c", "import evalgate; evalgate.run()"])),

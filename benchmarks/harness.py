@@ -10,12 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 from urllib.request import urlopen
 
 HERE = Path(__file__).parent
 EVALGATE = str(Path(sys.executable).with_name("evalgate"))
 MODEL = "gpt-4o-mini"
+VOCABULARY = """
+the a of to and is in that your you it for with we’ll can’t don’t return order refund delivery parcel receipt account
+**important** “unused” — key password risk-free Asia basic $24.99 within, however, customer support
+"""
 
 
 class Timing(NamedTuple):
@@ -38,6 +43,13 @@ def case(number: int) -> dict:
         "forbidden_keywords": ["guaranteed"],
         "checks": [{"regex": r"\d+ days"}],
     }
+
+
+def prose(number: int) -> str:
+    """About 2 kB as models write it: Markdown, typography, a link, and words that look like the start of a secret."""
+    dice, words = Random(number), VOCABULARY.split()
+    lines = (" ".join(dice.choices(words, k=dice.randrange(20, 60))).capitalize() for _ in range(8))
+    return "\n\n".join(f"{n}. {line}." for n, line in enumerate(lines, 1)) + "\n\nSee https://example.com/help ✅"
 
 
 def write_jsonl(path: Path, rows) -> None:

@@ -5,6 +5,10 @@
     /flaky/v1       answers a random 20% with 429 and Retry-After: 1
     /limited/v1     allows 100 requests a second, with a burst of 10
     /windowed/v1    allows 200 requests in each window of two seconds
+    /stream/v1      sends each word as an event
+    /able/v1        calls the tools that it is offered, and as a judge fills in any schema with no objection
+    /embed/v1       gives embeddings
+    /anthropic      speaks Anthropic's protocol
 
 GET /stats gives the counts since the last time that it was asked, and starts the dice again.
 """
@@ -19,12 +23,30 @@ import uvloop
 
 ALLOWED_PER_SECOND = 100
 JUDGE = "gpt-4.1-mini"
+EMBEDDING = [round(1 / n, 8) for n in range(1, 1537)]
 VERDICT = '{"reason": "It gives the time. GRADE: C", "passed": true, "pass": true, "score": 1}'  # in every tool's terms
 
 
 def answer_to(question: str) -> str:
     order = re.search(r"ORD-\d+", question)
     return f"Order {order[0] if order else 'unknown'} can be returned within 30 days of delivery for a full refund."
+
+
+def no_objection(schema: dict, name: str = "") -> object:
+    if "enum" in schema:
+        return schema["enum"][-1]  # the best rating, or the least severity
+    if schema["type"] == "object":
+        return {key: no_objection(part, key) for key, part in schema["properties"].items()}
+    return {"array": [], "boolean": name != "found", "number": 1, "string": "It is fine."}[schema["type"]]
+
+
+def able_reply(request: dict) -> dict:
+    if form := request.get("response_format"):
+        return {"content": msgspec.json.encode(no_objection(form["json_schema"]["schema"])).decode()}
+    if request.get("tools") and request["messages"][-1]["role"] == "user":
+        calls = [{"name": tool["function"]["name"], "arguments": "{}"} for tool in request["tools"]]
+        return {"content": "", "tool_calls": [{"id": call["name"], "function": call} for call in calls]}
+    return {"content": answer_to(str(request["messages"]))}
 
 
 class Server:
@@ -63,17 +85,26 @@ class Server:
         self.stats["answered"] += 1
         self.stats["last"] = time.monotonic()
         request = msgspec.json.decode(body)
+        if mode == b"embed":
+            return http("200 OK", {"data": [{"embedding": EMBEDDING} for _ in request["input"]]})
         said = VERDICT if request["model"] == JUDGE else answer_to(str(request["messages"][-1]["content"]))
-        message = {"role": "assistant", "content": said}
         tokens_in, tokens_out = self.dice.randrange(20, 900), self.dice.randrange(10, 300)
+        if mode == b"stream":
+            events = "".join(f"data: {word} \n\n" for word in said.split()) + "data: [DONE]\n\n"
+            return http("200 OK", events.encode(), "text/event-stream")
+        if mode == b"anthropic":
+            reply = {"id": "1", "type": "message", "role": "assistant", "model": request["model"]}
+            reply |= {"content": [{"type": "text", "text": said}], "stop_reason": "end_turn"}
+            return http("200 OK", reply | {"usage": {"input_tokens": tokens_in, "output_tokens": tokens_out}})
+        message = {"role": "assistant", "content": said} | (able_reply(request) if mode == b"able" else {})
         usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
         completion = {"id": "1", "object": "chat.completion", "created": 1, "model": request["model"], "usage": usage}
         return http("200 OK", completion | {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
 
 
-def http(status: str, payload: object) -> bytes:
-    body = msgspec.json.encode(payload)
-    return f"HTTP/1.1 {status}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+def http(status: str, payload: object, kind: str = "application/json") -> bytes:
+    body = payload if isinstance(payload, bytes) else msgspec.json.encode(payload)
+    return f"HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 class Connection(asyncio.Protocol):
