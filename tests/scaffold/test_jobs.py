@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from support import as_reply, git
 
+from evalgate.core.errors import EvalGateError
 from evalgate.reports.annotations import Annotation, commands
 from evalgate.reports.markdown import fenced, fitted
 from evalgate.reports.terminal import safe
@@ -18,7 +19,7 @@ from evalgate.scaffold.ci.comment import LONGEST, comment, mark_of
 from evalgate.scaffold.ci.decision import decide
 from evalgate.scaffold.ci.gate import conclude, post
 from evalgate.scaffold.ci.jobs import run_job
-from evalgate.scaffold.ci.outcome import JOBS, NAMES, Outcome
+from evalgate.scaffold.ci.outcome import JOBS, NAMES, Outcome, save
 from evalgate.scaffold.ci.work import Work
 
 PROMPT = "prompts/system-prompt.txt"
@@ -96,6 +97,11 @@ def test_a_base_that_cannot_run_rules_out_ship(shop, policy, standing):
     shop.edit("evalgate.yaml", "policy:", f"policy:{policy}").edit("stand_in.py", "import re", "import ree").branch()
     outcome = job(shop.edit("stand_in.py", "import ree", "import re").commit(), "suite").outcome
     assert (outcome.standing, outcome.reasons[0].startswith("It was not compared with git:main")) == (standing, True)
+    reports = shop.folder / "reports" / "suite"
+    summary = json.loads((reports / "summary.json").read_text())
+    assert (summary["verdict"], summary["reasons"]) == (standing, list(outcome.reasons))
+    for text in (outcome.details, *((reports / name).read_text() for name in ("report.md", "junit.xml", "index.html"))):
+        assert "It was not compared with" in text
     assert job(shop, "suite", baseline="none").outcome.standing == "ship"
 
 
@@ -109,9 +115,20 @@ def test_keyless_does_not_block_on_the_fallback_of_a_target_that_lacks_its_secre
 def test_a_required_secret_is_in_no_file_whatever_its_name(shop, monkeypatch):
     monkeypatch.setenv("SHOP_LINK", "zq8#Lm2vv7$pp91")
     shop.write("stand_in.py", "import os\ndef answer(request): raise ValueError(os.environ['SHOP_LINK'])")
+    before = dict(os.environ)
     assert "ValueError" in job(shop.commit(), "suite", baseline="none", required=["SHOP_LINK"]).outcome.details
     assert [path for path in shop.folder.rglob("*") if path.is_file() and b"Lm2vv7" in path.read_bytes()] == []
-    assert not any(name.startswith("EVALGATE_REQUIRED") for name in os.environ)
+    assert os.environ == before
+
+
+@pytest.mark.parametrize("old", ["def answer(request): raise ValueError(LINK)", "raise ValueError(LINK)"])
+def test_a_required_secret_that_the_base_gives_away_is_in_no_file(shop, monkeypatch, old):
+    monkeypatch.setenv("SHOP_LINK", "zq8#Lm2vv7$pp91")
+    sound = (shop.folder / "stand_in.py").read_text()
+    shop.write("stand_in.py", f"import os\nLINK = os.environ['SHOP_LINK']\n{old}")
+    shop.branch().write("stand_in.py", sound)
+    assert job(shop.commit(), "suite", required=["SHOP_LINK"]).report is not None
+    assert [path for path in shop.folder.rglob("*") if path.is_file() and b"Lm2vv7" in path.read_bytes()] == []
 
 
 def test_a_checkout_of_the_base_is_not_taken_for_the_change(shop, monkeypatch):
@@ -188,3 +205,47 @@ def test_only_our_own_comment_is_rewritten_and_not_by_an_older_commit(shop, gith
     github.head = "new"
     assert post(checkout, decision, None) == "Comment: /c/151"
     assert ("Could not run" in ours["body"], json.dumps(github.comments[:-1])) == (True, before)
+
+
+def test_an_output_that_cannot_be_written_is_told_after_the_verdict(shop, monkeypatch):
+    job(shop.commit(), "suite", baseline="none")
+    monkeypatch.setenv("GITHUB_OUTPUT", str(shop.folder / "gone" / "output"))
+    done = shop.cli("gate", "--out", "reports")
+    assert (done.returncode, "Verdict: Ship" in done.stdout) == (2, True)
+    assert done.stderr.startswith("Cannot write the output verdict to GITHUB_OUTPUT") and "Traceback" not in done.stderr
+
+
+def test_an_outcome_that_cannot_be_written_is_told(tmp_path):
+    with pytest.raises(EvalGateError, match="Cannot write the reports to"):
+        save(tmp_path / "gone", "suite", Outcome("ship", ()))
+
+
+def test_the_comment_names_the_pull_requests_commit_and_not_the_merge(shop, monkeypatch, tmp_path):
+    (tmp_path / "event").write_text(json.dumps({"pull_request": {"number": 7, "head": {"sha": "ab" * 20}}}))
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event"))
+    job(shop.commit(), "suite", baseline="none")
+    decision = conclude(Checkout(shop.folder), shop.folder / "reports", None)
+    assert (decision.standing, "For commit abababababab." in comment(decision, None)) == ("ship", True)
+
+
+def test_an_edit_keeps_the_run_unless_it_changes_the_base(shop, monkeypatch, tmp_path):
+    def after(action, base):
+        event = {"action": action, "pull_request": {"number": 7, "head": {"sha": "new"}}}
+        (tmp_path / "event").write_text(json.dumps(event))
+        monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event"))
+        monkeypatch.setenv("GITHUB_BASE_REF", base)
+        return job(shop, "suite").report
+
+    git(shop.commit().folder, "update-ref", "refs/remotes/origin/main", "HEAD")
+    git(shop.edit(PROMPT, "30 days", "90 days").commit().folder, "update-ref", "refs/remotes/origin/stack", "HEAD")
+    shop.commit()
+    first, retitled, moved = after("opened", "stack"), after("edited", "stack"), after("edited", "main")
+    assert (retitled.run.id, retitled.verdict) == (first.run.id, first.verdict)
+    assert (first.verdict != "block", moved.reasons[0]) == (True, "The change broke 1 case: return-window.")
+
+
+def test_a_run_inside_a_git_hook_has_the_commit_of_its_own_repository(shop, monkeypatch, tmp_path):
+    commit = Checkout(shop.commit().folder).commit
+    git(tmp_path, "init", "--quiet", "other")
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "other" / ".git"))
+    assert job(shop, "suite", baseline="none").report.run.commit.sha == commit

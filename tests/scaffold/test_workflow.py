@@ -77,6 +77,13 @@ def test_a_block_is_annotated_and_survives_an_approval_and_a_rerun(repository, r
     assert (runner.workflow(again=["suite", "gate"])["gate"].result, len(github.comments)) == ("failure", 1)
 
 
+def test_a_change_of_base_starts_a_run_and_no_edit_skips_a_job(repository):
+    written = yaml.safe_load((repository.init().folder / ".github/workflows/evalgate.yml").read_text())
+    assert written[True]["pull_request"] == {"types": ["opened", "synchronize", "reopened", "edited"]}  # `on` is True
+    conditions = {name: job.get("if", "always()") for name, job in written["jobs"].items() if name != "approve"}
+    assert set(conditions.values()) == {"always()"}
+
+
 def test_needs_review_is_cleared_only_by_someone_who_approved(repository, runner, github):
     drop_the_security_pack(repository.init().branch()).commit()
     github.approve(environment="staging")

@@ -78,6 +78,7 @@ def gate(arguments: Namespace) -> int:
     except ForgeFailed as error:
         why = f"The comment was not posted, which does not change the verdict: {one_line(str(error), 1000)}"
         print_lines([str(Annotation("warning", "EvalGate", why)) if checkout.runner.is_present else why])
+    checkout.runner.set_output("verdict", decision.standing)
     return decision.exit_code
 
 

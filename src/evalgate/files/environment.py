@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from evalgate.files.text import open_text
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _QUERY_VALUE = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
 _SCHEME = re.compile(r"^(?i:bearer|basic|token) +")
+_NAMED = "EVALGATE_MASKED_NAMES"  # a variable, so that it reaches the process of an old commit's target too
 _LENT: set[str] = set()  # so that one suite never takes its settings from the .env of another
 
 
@@ -28,7 +29,7 @@ class Environment:
         self.masker = Masker()
         self._secrets: set[str] = set()  # names
         self._set_aside: dict[str, str] = {}
-        self._keep_secret(*filter(names_a_secret, self.values))
+        self.keep_secret(*filter(names_a_secret, self.values), *os.environ.get(_NAMED, "").split())
 
     @contextmanager
     def lent(self) -> Iterator[None]:
@@ -82,18 +83,32 @@ class Environment:
 
     def _hide(self, text: str) -> str:
         references = list(_REFERENCE.finditer(text))
-        self._keep_secret(*(reference[2] for reference in references))
+        self.keep_secret(*(reference[2] for reference in references))
         if "{{" in text or (references and not any(reference[3] for reference in references)):
             return text
         name = f"EVALGATE_SECRET_{len(self._set_aside) + 1}"
         self._set_aside[name] = self.expand(text)
-        self._keep_secret(name)
+        self.keep_secret(name)
         return f"${{{name}}}"
 
-    def _keep_secret(self, *names: str) -> None:
+    def keep_secret(self, *names: str) -> None:
+        """Mask the values of these variables."""
         self._secrets.update(names)
         values = (self._set_aside.get(name) or self.values.get(name, "") for name in names)
         self.masker.learn(_SCHEME.sub("", value.strip()) for value in values)
+
+
+@contextmanager
+def naming_secrets(names: Iterable[str]) -> Iterator[None]:
+    """Each Environment that is made meanwhile takes these variables for secrets, whatever they are called."""
+    before = os.environ.get(_NAMED, "")
+    os.environ[_NAMED] = " ".join([*before.split(), *names])
+    try:
+        yield
+    finally:
+        os.environ[_NAMED] = before
+        if not before:
+            del os.environ[_NAMED]
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -1,9 +1,13 @@
-"""ai-review.json."""
+"""What a review found: ai-review.json, and the same for a pull request."""
+
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
 from evalgate.core.judging import Severity
 from evalgate.core.summary import Verdict
+from evalgate.reports.annotations import Annotation
+from evalgate.reports.markdown import inline
 from evalgate.reports.report import Report
 
 
@@ -34,6 +38,18 @@ class Reviewed(Struct, frozen=True):
     opinions: list[Opinion]
     base: str
     run_id: str
+
+    def annotations(self, blocking: Collection[Severity]) -> Iterator[Annotation]:
+        for found in self.findings:
+            title, blocks = f"{found.severity}, {found.reviewer}", found.severity in blocking
+            yield Annotation("error" if blocks else "warning", title, found.problem, found.file, found.line)
+
+    def markdown(self) -> Iterator[str]:
+        for found in self.findings:
+            yield f"- **{found.severity}** {inline(f'{found.file}:{found.line} ({found.reviewer}) {found.problem}')}\n"
+        for opinion in self.opinions:
+            if opinion.status != "passed":
+                yield f"- {inline(f'{opinion.reviewer}, on {opinion.part}: {opinion.reason}')}\n"
 
 
 def outcome_of(report: Report, base: str) -> Reviewed:

@@ -24,6 +24,7 @@ class _MergeGroup(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True):
+    action: str = ""
     pull_request: _Pull | None = None
     merge_group: _MergeGroup | None = None
 
@@ -38,12 +39,13 @@ class Runner:
     def __init__(self, values: Mapping[str, str]) -> None:
         self.values = values
         self.is_present = values.get("GITHUB_ACTIONS") == "true"
-        self.is_rerun = values.get("GITHUB_RUN_ATTEMPT", "1") != "1"
         self.run = values.get("GITHUB_RUN_ID", "")
         self.base_branch = values.get("GITHUB_BASE_REF")
         self.event = Event()
         with suppress(KeyError, OSError, msgspec.DecodeError):
             self.event = msgspec.json.decode(Path(values["GITHUB_EVENT_PATH"]).read_bytes(), type=Event)
+        # Whether an earlier run may have tested this very commit.
+        self.may_repeat = values.get("GITHUB_RUN_ATTEMPT", "1") != "1" or self.event.action == "edited"
 
     def run_url(self) -> str | None:
         server, repository = self.values.get("GITHUB_SERVER_URL"), self.values.get("GITHUB_REPOSITORY")
@@ -62,7 +64,13 @@ class Runner:
             self._append("GITHUB_STEP_SUMMARY", markdown)
 
     def set_output(self, name: str, word: str) -> None:
-        self._append("GITHUB_OUTPUT", f"{name}={word}\n")
+        try:
+            self._append("GITHUB_OUTPUT", f"{name}={word}\n")
+        except OSError as error:
+            where = self.values["GITHUB_OUTPUT"]
+            raise EvalGateError(
+                f"Cannot write the output {name} to GITHUB_OUTPUT, {where}: {error.strerror}."
+            ) from None
 
     def _append(self, variable: str, text: str) -> None:
         if path := self.values.get(variable):

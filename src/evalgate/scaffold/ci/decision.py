@@ -10,7 +10,7 @@ GRAVEST_FIRST: tuple[Standing, ...] = ("block", "could_not_run", "needs_review",
 
 
 class Decision(Struct, frozen=True):
-    commit: str
+    commit: str  # as people are shown it
     outcomes: dict[Job, Outcome]
     approvers: tuple[str, ...] = ()
     note: str = ""  # why Needs Review is not cleared

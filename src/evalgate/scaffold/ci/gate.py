@@ -17,7 +17,7 @@ from evalgate.vcs.forge import Forge
 
 T = TypeVar("T")
 
-APPROVAL_JOB = "approve"
+_APPROVAL_JOB = "approve"
 
 
 class ForgeFailed(Exception):
@@ -28,21 +28,22 @@ def conclude(checkout: Checkout, reports: Path, environment: str | None) -> Deci
     runner = checkout.runner
     found = {job: load(reports, job) for job in JOBS if (reports / job).is_dir()}
     decision = decide(checkout.commit, found, runner.results())
+    if pull := runner.event.pull_request:  # the checkout is a merge, which its readers never see
+        decision = replace(decision, commit=pull.head.sha)
     if decision.standing == "needs_review" and environment:
         decision = _with_approval(checkout, decision, environment)
     runner.add_summary("".join(overview(decision, runner.run_url())))
-    runner.set_output("verdict", decision.standing)
     return decision
 
 
 def _with_approval(checkout: Checkout, decision: Decision, environment: str) -> Decision:
     """The job's success is not enough: GitHub lets any job into an environment that has no required reviewer."""
-    result = checkout.runner.results().get(APPROVAL_JOB)
+    result = checkout.runner.results().get(_APPROVAL_JOB)
     if result is None:
         note = f"A maintainer can clear it for this commit, by approving {environment} on the run's page."
         return replace(decision, note=note)
     if result != "success":
-        return replace(decision, note=f"It was not cleared: the result of the job {APPROVAL_JOB} is {result}.")
+        return replace(decision, note=f"It was not cleared: the result of the job {_APPROVAL_JOB} is {result}.")
     try:
         approvers = _ask(checkout, lambda forge: forge.approvers(checkout.runner.run, environment))
     except ForgeFailed as error:

@@ -1,13 +1,12 @@
 """Running one job, so that it leaves an outcome however it ends."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from evalgate.core.errors import EvalGateError, SuiteError
 from evalgate.core.text import shorten
+from evalgate.files.environment import naming_secrets
 from evalgate.reports.annotations import Annotation
 from evalgate.reports.markdown import fenced, inline
 from evalgate.scaffold.ci.keyless import run_keyless
@@ -22,9 +21,10 @@ _RUN: dict[Job, Callable[[Work], Done]] = {"suite": run_suite, "review": run_rev
 def run_job(job: Job, work: Work) -> Done:
     """The job's files go in a folder of its name, under `work.out`."""
     checkout, masker = work.checkout, work.checkout.masker
+    checkout.environment.keep_secret(*work.required)
     forget(work.out, job)
     try:
-        with _keeping_secrets(work):
+        with naming_secrets(work.required):  # a run must mask them before they are stored, cut short or escaped
             checkout.require_the_change()
             done = _RUN[job](work._replace(out=work.out / job))
     except EvalGateError as error:
@@ -39,17 +39,3 @@ def run_job(job: Job, work: Work) -> Done:
     checkout.runner.add_summary(f"## {JOBS[job]}: {NAMES[outcome.standing]}\n\n{listed}\n{details}\n")
     annotations = [each._replace(message=masker.mask(each.message)) for each in done.annotations]
     return Done(outcome, annotations, done.report)
-
-
-@contextmanager
-def _keeping_secrets(work: Work) -> Iterator[None]:
-    """A run knows a secret by its variable's name, and must mask it before it is stored, cut short or escaped."""
-    values = work.checkout.environment.values
-    aliases = {f"EVALGATE_REQUIRED_SECRET_{n}": values.get(name, "") for n, name in enumerate(work.required)}
-    work.checkout.masker.learn(aliases.values())
-    os.environ.update(aliases)
-    try:
-        yield
-    finally:
-        for alias in aliases:
-            os.environ.pop(alias, None)

@@ -1,5 +1,7 @@
 """What a job leaves for the gate."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -31,18 +33,17 @@ class Outcome(Struct, frozen=True):
 
 def forget(reports: Path, job: Job) -> None:
     """So that no earlier outcome passes for this one."""
-    try:
+    with _writing(reports):
         if not reports.exists():
             reports.mkdir(parents=True)
             (reports / ".gitignore").write_text("*\n")
         (reports / job).mkdir(exist_ok=True)
         (reports / job / _FILE).unlink(missing_ok=True)
-    except OSError as error:
-        raise EvalGateError(f"Cannot write the reports to {reports}: {error.strerror}.") from None
 
 
 def save(reports: Path, job: Job, outcome: Outcome) -> None:
-    (reports / job / _FILE).write_bytes(encode(outcome))
+    with _writing(reports):
+        (reports / job / _FILE).write_bytes(encode(outcome))
 
 
 def load(reports: Path, job: Job) -> Outcome | None:
@@ -50,3 +51,11 @@ def load(reports: Path, job: Job) -> Outcome | None:
         return msgspec.json.decode((reports / job / _FILE).read_bytes(), type=Outcome)
     except (OSError, ValueError, msgspec.DecodeError):
         return None
+
+
+@contextmanager
+def _writing(reports: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EvalGateError(f"Cannot write the reports to {reports}: {error.strerror}.") from None

@@ -1,14 +1,10 @@
 """The job in which the panel reviews the change, if its base has reviewers."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.files.yaml import YamlError, parse_yaml
-from evalgate.reports.annotations import Annotation
-from evalgate.reports.markdown import fitted, inline
+from evalgate.reports.markdown import fitted
 from evalgate.scaffold.ci.checkout import Checkout
 from evalgate.scaffold.ci.outcome import Outcome
 from evalgate.scaffold.ci.work import DETAILS, Done, Work, standing_of
@@ -30,14 +26,8 @@ def run_review(work: Work) -> Done:
     reviewed, report = work.review(
         work.checkout.path, base=base, out=work.out, max_cost=work.max_cost, on_progress=work.on_progress
     )
-    grave = report.run.policy.block_severities
-    annotations = [
-        Annotation(
-            "error" if f.severity in grave else "warning", f"{f.severity}, {f.reviewer}", f.problem, f.file, f.line
-        )
-        for f in reviewed.findings
-    ]
-    return Done(Outcome(standing_of(report), report.reasons, fitted(_details(reviewed), DETAILS)), annotations)
+    outcome = Outcome(standing_of(report), report.reasons, fitted(reviewed.markdown(), DETAILS))
+    return Done(outcome, list(reviewed.annotations(report.run.policy.block_severities)))
 
 
 def _has_reviewers(checkout: Checkout, base: str) -> bool:
@@ -47,17 +37,9 @@ def _has_reviewers(checkout: Checkout, base: str) -> bool:
     names = FILE_NAMES if checkout.path.is_dir() else [checkout.path.name]
     try:
         commit = git.commit_of(base, top)
-        listed = git.run_git(["ls-tree", "-r", "-z", "--name-only", commit, "--", *usual], top, os.environ, 60)
+        listed = git.run_git(["ls-tree", "-r", "-z", "--name-only", commit, "--", *usual], top)
         text = next(filter(None, (text_at(top, commit, (folder / name).as_posix()) for name in names)), None)
     except Invalid as error:
         raise EvalGateError(f"Cannot read the suite in {base}: {error}") from None
     written = text and parse_yaml(text)
     return ".toml\0" in listed or (isinstance(written, dict) and bool(written.get("reviewers")))
-
-
-def _details(reviewed: Any) -> Iterator[str]:
-    for found in reviewed.findings:
-        yield f"- **{found.severity}** {inline(f'{found.file}:{found.line} ({found.reviewer}) {found.problem}')}\n"
-    for opinion in reviewed.opinions:
-        if opinion.status != "passed":
-            yield f"- {inline(f'{opinion.reviewer}, on {opinion.part}: {opinion.reason}')}\n"

@@ -1,5 +1,7 @@
 """The job that runs the whole suite against the base of the change."""
 
+import dataclasses
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -7,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
+from evalgate.core.baseline import GIT
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.run import Run
-from evalgate.engine.baseline import GIT
+from evalgate.core.summary import Verdict
 from evalgate.engine.finish import RunStopped, finish
 from evalgate.engine.old_copy import OldCopy
 from evalgate.engine.session import Options, Session, open_store, suite_file
@@ -28,23 +31,34 @@ def run_suite(work: Work) -> Done:
     work.require_secrets()
     baseline = work.baseline or GIT + (work.checkout.base(work.base) if work.base else work.checkout.starting_point())
     session, unusable = _session(work, None if baseline == NO_BASELINE else baseline)
-    report = finished(session, work)
-    standing, reasons = standing_of(report), report.reasons
-    if unusable and _is_new(work, baseline):
-        reasons = (*reasons, "The suite is new, so it has no baseline.")
-    elif unusable:
-        reasons = (f"It was not compared with {baseline}. {unusable} To do without, add --baseline none.", *reasons)
-        if standing == "ship":
-            standing = "block" if report.run.policy.ai_only else "needs_review"
-    return done_with(report, work.checkout, standing, reasons)
+    if unusable is None:
+        report = finished(session, work)
+    elif _is_new(work, baseline):
+        report = finished(session, work, _of_a_new_suite)
+    else:
+        why = f"It was not compared with {baseline}. {unusable} To do without, add --baseline none."
+        report = finished(session, work, partial(_without_ship, why=work.checkout.masker.mask(why)))
+    return done_with(report, work.checkout, standing_of(report), report.reasons)
 
 
-def finished(session: Session, work: Work) -> Report:
+def finished(session: Session, work: Work, amend: Callable[[Report], Report] = lambda report: report) -> Report:
+    """`amend` adds what only the job knows, to the files as well, so that they agree with it."""
     with session:
         try:
-            return finish(session, work.on_progress, partial(write_folder, folder=work.out))
+            report = finish(session, work.on_progress, lambda report: write_folder(amend(report), work.out))
         except RunStopped as stop:
-            return stop.report
+            report = stop.report
+    return amend(report)
+
+
+def _of_a_new_suite(report: Report) -> Report:
+    reasons = (*report.reasons, "The suite is new, so it has no baseline.")
+    return dataclasses.replace(report, summary=replace(report.summary, reasons=reasons))
+
+
+def _without_ship(report: Report, why: str) -> Report:
+    verdict: Verdict = "block" if report.verdict == "block" or report.run.policy.ai_only else "needs_review"
+    return dataclasses.replace(report, summary=replace(report.summary, verdict=verdict, reasons=(why, *report.reasons)))
 
 
 def _session(work: Work, baseline: str | None) -> tuple[Session, str | None]:
@@ -59,10 +73,10 @@ def _session(work: Work, baseline: str | None) -> tuple[Session, str | None]:
 
 
 def _opened(work: Work, baseline: str | None) -> Session:
-    """A rerun keeps what was found, so that a Block cannot be rolled again until it passes."""
+    """A rerun, or the run that an edited title starts, keeps what was found, so that a Block cannot be rolled again."""
     path, options = work.checkout.path, Options(baseline=baseline, max_cost=work.max_cost)
     with suppress(EvalGateError):
-        if work.checkout.runner.is_rerun and (earlier := _run_of_this_commit(work)):
+        if work.checkout.runner.may_repeat and (earlier := _run_of_this_commit(work)):
             resumed = replace(options, resume=earlier.id)
             if earlier.baseline and baseline == f"{GIT}{earlier.baseline.commit}":  # its branch has moved on
                 resumed = replace(resumed, baseline=earlier.baseline.name)

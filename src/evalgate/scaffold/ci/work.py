@@ -1,10 +1,11 @@
 """What every job is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from evalgate.core.errors import EvalGateError
+from evalgate.core.judging import Severity
 from evalgate.engine.finish import OnProgress
 from evalgate.reports import words
 from evalgate.reports.annotations import Annotation
@@ -17,10 +18,16 @@ from evalgate.scaffold.ci.outcome import Outcome, Standing
 DETAILS = 40_000  # characters
 
 
+class Reviewed(Protocol):
+    def annotations(self, blocking: Collection[Severity]) -> Iterator[Annotation]: ...
+
+    def markdown(self) -> Iterator[str]: ...
+
+
 class Work(NamedTuple):
     checkout: Checkout
     out: Path
-    review: Callable[..., tuple[Any, Report]]  # `evalgate review`, handed in since one feature imports no other
+    review: Callable[..., tuple[Reviewed, Report]]  # `evalgate review`, handed in since one feature imports no other
     base: str | None = None
     baseline: str | None = None
     max_cost: float | None = None
