@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import yaml
 from compare import QUIET
 
 import evalgate
 from evalgate.core.convert import plain
+from evalgate.files.rows import read_rows
 from evalgate.files.yaml import read_yaml
 from evalgate.suite.promptfoo.convert import convert
 
@@ -196,7 +196,8 @@ def theirs(config: Path, peers: Path) -> dict[tuple[int, int], bool]:
 def ours(config: Path) -> Iterator[tuple[tuple[int, int], str, bool, str]]:
     converted = convert(config, config.parent / "imported")
     converted.write()
-    ids = [case["id"] for case in yaml.safe_load(converted.files["cases.yaml"])]
+    [file] = converted.out.glob("cases.*")
+    positions = {case["id"]: position for position, (_, case) in enumerate(read_rows(file, ()).rows)}
     for column, target in enumerate(converted.targets):
         for item in evalgate.run(converted.out, target=target).cases():
             [result] = item.results
@@ -204,7 +205,7 @@ def ours(config: Path) -> Iterator[tuple[tuple[int, int], str, bool, str]]:
             said = (
                 f"{item.case.id} on {target}: {[check.reason for check in result.checks if check.status != 'passed']}"
             )
-            yield (column, ids.index(item.case.id)), result.status, unresolved, said
+            yield (column, positions[item.case.id]), result.status, unresolved, said
 
 
 def compare(config: Path, peers: Path, mock: Mock) -> Counter:
