@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from support import as_reply, git
 
+import evalgate
 from evalgate.core.errors import EvalGateError
 from evalgate.reports.annotations import Annotation, commands
 from evalgate.reports.markdown import fenced, fitted
@@ -102,6 +103,7 @@ def test_a_base_that_cannot_run_rules_out_ship(shop, policy, standing):
     assert (summary["verdict"], summary["reasons"]) == (standing, list(outcome.reasons))
     for text in (outcome.details, *((reports / name).read_text() for name in ("report.md", "junit.xml", "index.html"))):
         assert "It was not compared with" in text
+    assert evalgate.load_report(path=shop.folder).verdict == standing
     assert job(shop, "suite", baseline="none").outcome.standing == "ship"
 
 

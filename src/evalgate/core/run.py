@@ -37,6 +37,7 @@ class Run(Struct, frozen=True, kw_only=True):
     samples: int = 1
     filter: Selection = Selection()  # from the command line
     baseline: Baseline | None = None
+    uncompared: str | None = None  # why it lacks the baseline that it was to have, in a sentence or more
     is_baseline: bool = False  # it also holds the results that another run's comparison planned
     fail_fast: bool = False
     cases: int

@@ -43,6 +43,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     filter: Selection = Selection()
     packs: Packs = Packs()
     baseline: str | None = None
+    uncompared: str | None = None  # for a new run: why it lacks the baseline that it was to have
     fail_fast: bool = False
     max_cost: Annotated[float, Meta(ge=0)] | None = None  # US dollars
     run_id: str | None = None  # for a new run, if the caller needs to know it beforehand
@@ -102,8 +103,8 @@ class Session(ExitStack):
         self.store = self._open_store(create=True)
         order = likely_failures_first(self.store, suite) if options.fail_fast else None
         baseline = self._baselines_of_suite().start(options.baseline, order) if options.baseline else None
-        run_id = options.run_id or new_run_id()
-        return start_run(self.store, suite, order, id=run_id, baseline=baseline, fail_fast=options.fail_fast)
+        chosen = {"baseline": baseline, "uncompared": options.uncompared, "fail_fast": options.fail_fast}
+        return start_run(self.store, suite, order, id=options.run_id or new_run_id(), **chosen)
 
     def _resume(self, name: str, file: SuiteFile, options: Options) -> Run:
         self.store = self._open_store(create=False)

@@ -139,6 +139,8 @@ class Gate:
             reasons.append(
                 f"{'With --fail-fast, results' if cut_short else 'Results'} are missing for {self._missing}."
             )
+        if self._run.uncompared:
+            reasons.append(self._run.uncompared)
         if self._comparison:
             reasons += baseline_rules.doubts(self._comparison, self._run.policy)
         if self._run.filter:

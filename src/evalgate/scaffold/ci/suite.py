@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from evalgate.core.baseline import GIT
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.run import Run
-from evalgate.core.summary import Verdict
 from evalgate.engine.finish import RunStopped, finish
 from evalgate.engine.old_copy import OldCopy
 from evalgate.engine.session import Options, Session, open_store, suite_file
@@ -25,23 +23,23 @@ from evalgate.vcs import git
 
 NO_BASELINE = "none"
 
+Amend = Callable[[Report], Report]
+
 
 def run_suite(work: Work) -> Done:
     prepare_folder(work.out)
     work.require_secrets()
     baseline = work.baseline or GIT + (work.checkout.base(work.base) if work.base else work.checkout.starting_point())
-    session, unusable = _session(work, None if baseline == NO_BASELINE else baseline)
-    if unusable is None:
-        report = finished(session, work)
-    elif _is_new(work, baseline):
-        report = finished(session, work, _of_a_new_suite)
-    else:
-        why = f"It was not compared with {baseline}. {unusable} To do without, add --baseline none."
-        report = finished(session, work, partial(_without_ship, why=work.checkout.masker.mask(why)))
+    session, amend = _session(work, None if baseline == NO_BASELINE else baseline)
+    report = finished(session, work, amend)
     return done_with(report, work.checkout, standing_of(report), report.reasons)
 
 
-def finished(session: Session, work: Work, amend: Callable[[Report], Report] = lambda report: report) -> Report:
+def _as_it_is(report: Report) -> Report:
+    return report
+
+
+def finished(session: Session, work: Work, amend: Amend = _as_it_is) -> Report:
     """`amend` adds what only the job knows, to the files as well, so that they agree with it."""
     with session:
         try:
@@ -56,27 +54,25 @@ def _of_a_new_suite(report: Report) -> Report:
     return dataclasses.replace(report, summary=replace(report.summary, reasons=reasons))
 
 
-def _without_ship(report: Report, why: str) -> Report:
-    verdict: Verdict = "block" if report.verdict == "block" or report.run.policy.ai_only else "needs_review"
-    return dataclasses.replace(report, summary=replace(report.summary, verdict=verdict, reasons=(why, *report.reasons)))
-
-
-def _session(work: Work, baseline: str | None) -> tuple[Session, str | None]:
-    """With why the baseline cannot be used. A base that is broken must not stop the change that mends it."""
+def _session(work: Work, baseline: str | None) -> tuple[Session, Amend]:
+    """A base that is broken must not stop the change that mends it."""
     try:
-        return _opened(work, baseline), None
+        return _opened(work, baseline), _as_it_is
     except EvalGateError as error:
         if baseline is None:
             raise
-        unusable = str(error)
-    return _opened(work, None), unusable
+        why = f"It was not compared with {baseline}. {error} To do without, add --baseline none."
+    if _is_new(work, baseline):
+        return _opened(work, None), _of_a_new_suite
+    return _opened(work, None, work.checkout.masker.mask(why)), _as_it_is
 
 
-def _opened(work: Work, baseline: str | None) -> Session:
+def _opened(work: Work, baseline: str | None, uncompared: str | None = None) -> Session:
     """A rerun, or the run that an edited title starts, keeps what was found, so that a Block cannot be rolled again."""
-    path, options = work.checkout.path, Options(baseline=baseline, max_cost=work.max_cost)
+    path, options = work.checkout.path, Options(baseline=baseline, uncompared=uncompared, max_cost=work.max_cost)
     with suppress(EvalGateError):
-        if work.checkout.runner.may_repeat and (earlier := _run_of_this_commit(work)):
+        earlier = _run_of_this_commit(work) if work.checkout.runner.may_repeat else None
+        if earlier and bool(earlier.uncompared) == bool(uncompared):
             resumed = replace(options, resume=earlier.id)
             if earlier.baseline and baseline == f"{GIT}{earlier.baseline.commit}":  # its branch has moved on
                 resumed = replace(resumed, baseline=earlier.baseline.name)
@@ -93,7 +89,7 @@ def _run_of_this_commit(work: Work) -> Run | None:
 def _is_new(work: Work, baseline: str) -> bool:
     if not baseline.startswith(GIT):
         return False
-    with TemporaryDirectory() as scratch, suppress(Invalid):
+    with TemporaryDirectory() as scratch, suppress(Invalid, EvalGateError):
         commit = git.commit_of(baseline.removeprefix(GIT), work.checkout.top)
         suite = find_suite(work.checkout.path)
         copy = OldCopy(commit, suite, Path(scratch).resolve())
