@@ -18,7 +18,7 @@ _LABEL = r"(?i:password|passwd|secret|(?:api|account|access)[_ -]?key|(?:access|
 _BY_LABEL = "password or key"
 # Patterns that start with a fixed word are many times quicker than the one that they stand in for.
 _LABELS = [re.compile(rf"{word}[\"'*`]{{0,3}}(?: ?[:=]| is)") for word in ("passw(?:or)?d", "secret", "key", "token")]
-_FILLED_LABELS = [re.compile(rf"{label.pattern}[ \"'*`:]{{0,6}}+[^\s\d]{{0,400}}+\d") for label in _LABELS]
+_FILLED_LABELS = [re.compile(rf"{label.pattern}[ \"'*`:]{{0,6}}(?=\S{{8}})[^\s\d]{{0,400}}+\d") for label in _LABELS]
 
 # Each kind, with lower-case hints that spare most texts its pattern. The secret is the pattern's group.
 # Where prose has the hint too, as "risk-free" and "Asia" do, the pattern starts with fixed text, for speed.

@@ -16,6 +16,7 @@ from evalgate.files.workspace import Workspace
 from evalgate.llm.bench import judge_from_variables
 from evalgate.llm.judge import JudgeSettings
 from evalgate.suite.file import SuiteFile
+from evalgate.vcs.git import top_above
 
 USUAL_PERSONAS = ".github/ai-review/agents"
 
@@ -68,7 +69,7 @@ def read_personas(file: SuiteFile, workspace: Workspace) -> list[Persona]:
 
 def _usual_files(root: Path) -> list[Path]:
     """Beside the suite, or at the top of its repository."""
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    top = top_above(root) or root
     return sorted((root / USUAL_PERSONAS).glob("*.toml")) or sorted((top / USUAL_PERSONAS).glob("*.toml"))
 
 

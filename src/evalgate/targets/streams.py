@@ -1,6 +1,7 @@
 """From a stream of events to the fields of a turn."""
 
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalgate.calls.errors import CallError, Fault
@@ -86,7 +87,7 @@ def _ending(data: list[Any], ended: bool) -> dict[str, Any]:
 
 
 def _json_or_text(data: str) -> Any:
-    try:
-        return decode(data)
-    except ValueError:
-        return data
+    if data.lstrip().startswith(("{", "[", '"')):  # any other is a piece of text, even if it reads as a number
+        with suppress(ValueError):
+            return decode(data)
+    return data
