@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, select
 
 from evalgate.core.case import Selection
@@ -16,7 +18,7 @@ from evalgate.engine.plan import new_run_id
 from evalgate.engine.stored_baseline import LAST_SHIP
 from evalgate.projects import cases, prompts, runs
 from evalgate.projects.offers import SIMULATOR, Offers
-from evalgate.projects.project import Project
+from evalgate.projects.project import Project, Query
 from evalgate.store.audit import Change
 from evalgate.store.database import Database
 from evalgate.store.team_tables import jobs
@@ -60,9 +62,7 @@ def ask_for_run(project: Project, offers: Offers, request: RunRequest) -> str:
         if request.baseline not in (None, LAST_SHIP) and not runs.overview(project, request.baseline).verdict:
             raise Conflict("The baseline's run has not ended.")
         job_id = add_job(project, made, "run", RunOrder(request, project.policy()))
-        made.note(
-            "run", "started the run", job_id, **{n: v for n in request.__struct_fields__ if (v := getattr(request, n))}
-        )
+        made.note("run", "started the run", job_id, **{name: value for name, value in asdict(request).items() if value})
     return job_id
 
 
@@ -74,12 +74,24 @@ def add_job(project: Project, made: Change, kind: Kind, order: object) -> str:
     return job_id
 
 
-def find_job(project: Project, job_id: str) -> Any:
-    return next(iter(project.rows(select(jobs).where(project.ours(jobs), jobs.c.id == job_id))), None)
+def find_job(project: Project, job_id: str, kind: Kind | None = None) -> Any:
+    return project.first(_jobs_of(project, kind).where(jobs.c.id == job_id))
 
 
-def unfinished(project: Project) -> Sequence[Any]:
-    return project.rows(select(jobs).where(project.ours(jobs), jobs.c.state == "open").order_by(jobs.c.created_at))
+def unfinished(project: Project, kind: Kind | None = None) -> Sequence[Any]:
+    return project.rows(_jobs_of(project, kind).where(jobs.c.state == "open").order_by(jobs.c.created_at))
+
+
+def _jobs_of(project: Project, kind: Kind | None) -> Query:
+    return select(jobs).where(project.ours(jobs), *([jobs.c.kind == kind] if kind else []))
+
+
+def order_of(run_job: Any) -> RunOrder:
+    return msgspec.json.decode(run_job.request, type=RunOrder)
+
+
+def suite_name_of(errand_job: Any) -> str:
+    return msgspec.json.decode(errand_job.request, type=str)
 
 
 def cancel(project: Project, job_id: str) -> None:

@@ -49,9 +49,13 @@ class Project:
         with self.database.reading() as connection:
             return connection.execute(query).all()
 
+    def first(self, query: Query) -> Any:
+        """None if there is no row."""
+        return next(iter(self.rows(query.limit(1))), None)
+
     def one(self, query: Query, noun: str) -> Any:
-        if rows := self.rows(query.limit(1)):
-            return rows[0]
+        if row := self.first(query):
+            return row
         raise NotFound(f"This project has no such {noun}.")
 
     def page(self, query: Query, number: int, size: int = PAGE) -> Page[Any]:

@@ -27,7 +27,7 @@ def run_list(visit: Visit) -> Reply:
         totals=runs.totals(project, narrowing._replace(verdict="")),
         pairs=runs.suites_and_targets(project),
         versions=prompts.numbers_by_hash(project),
-        going=[job for job in jobs.unfinished(project) if job.kind == "run"],
+        going=jobs.unfinished(project, "run"),
         ai_only=project.policy().ai_only,
         is_narrowed=any(narrowing),
     )
@@ -44,7 +44,7 @@ def run_page(visit: Visit, run_id: str) -> Reply:
     return visit.show(
         "run.html",
         **now,
-        show=show,
+        tab=show,
         found=page_of(results.cases(show, visit.query("q"), PAGE + 1, (page - 1) * PAGE), page),
         overview=runs.overview(project, run_id),
         now=reviews.standing_of(project, run_id),
@@ -63,9 +63,9 @@ def _baseline_run(project: Project, run: Run) -> str | None:
 
 
 def _progress(project: Project, run_id: str) -> dict[str, Any]:
-    job = jobs.find_job(project, run_id)  # first, so that one that has ended is never seen without its summary
+    job = jobs.find_job(project, run_id, "run")  # first, so that one that has ended is never seen without its summary
     run, summary = project.store.run(run_id) if runs.has_run(project, run_id) else (None, None)
-    if run is None and not (job and job.kind == "run"):
+    if run is None and job is None:
         raise NotFound("This project has no such run.")
     is_going = summary is None and (job is None or job.state == "open")
     now = {"run_id": run_id, "run": run, "summary": summary, "job": job, "is_going": is_going}
