@@ -22,11 +22,10 @@ _PROCESSES.set_forkserver_preload(["evalgate.projects.transfer", "jinja2.sandbox
 def apart(read: Callable[..., T], *arguments: Any, megabytes: int = 400, seconds: int = 10) -> T:
     """Raises what `read` does, if that is Invalid or SuiteError."""
     ours, theirs = _PROCESSES.Pipe(duplex=False)
+    process = _PROCESSES.Process(target=_serve, args=(theirs, megabytes, read, arguments), daemon=True)
     with _AT_ONCE, ours:
         with theirs:
-            (
-                process := _PROCESSES.Process(target=_serve, args=(theirs, megabytes, read, arguments), daemon=True)
-            ).start()
+            process.start()
         try:
             with suppress(EOFError):
                 if ours.poll(seconds):

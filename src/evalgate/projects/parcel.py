@@ -139,8 +139,9 @@ class _Unpacker:
             self._results[part.run_id].append((part.position, result))
             return
         for run_id, results in self._results.items():
-            self._store.add_results(run_id, results) if results else None
-            results.clear()
+            if results:
+                self._store.add_results(run_id, results)
+                results.clear()
         self._has_ended = isinstance(part, End)
         if isinstance(part, Plan):
             self._plan(part.run_id, part.batch, list(map(bytes, part.cases)))
@@ -150,10 +151,8 @@ class _Unpacker:
         if batch.number != self._batches[run_id] or not 0 < len(batch.cases) <= 1000:
             raise Invalid("the plan is out of order.")
         for entry, body in zip(batch.cases, bodies, strict=True) if is_first else ():
-            case, is_next = (
-                msgspec.json.decode(body, type=Case),
-                (entry.position, entry.first_sample) == (len(cases), 0),
-            )
+            case = msgspec.json.decode(body, type=Case)
+            is_next = (entry.position, entry.first_sample) == (len(cases), 0)
             if not is_next or digest(body) != entry.hash or not case.id.isprintable() or len(case.id) > MAX_ID:
                 raise Invalid(f'the case "{entry.id}" is not the one that was planned.')
             cases.append(replace(case, input="", messages=(), vars={}, columns={}, context=(), checks=()))

@@ -13,7 +13,7 @@ from evalgate.core.refusals import Conflict, NotFound, prose
 from evalgate.core.secrets import Masker
 from evalgate.projects import jobs
 from evalgate.projects.offers import Offered
-from evalgate.projects.project import Page, Project
+from evalgate.projects.project import Page, Project, Query
 from evalgate.store.tables import records
 from evalgate.watch import errands, journal
 from evalgate.watch.errands import Errand
@@ -23,7 +23,7 @@ from evalgate.watch.journal import Investigation, Step
 MAX_QUESTION = 4000
 REMEMBERED = 10  # turns of a chat
 
-_FINDINGS = records.c.kind.startswith("finding of ")
+_IS_INQUIRY = records.c.kind.in_([journal.KIND, errands.KIND])
 
 
 class Inquiry(NamedTuple):
@@ -45,7 +45,7 @@ class Inquiry(NamedTuple):
 
     @property
     def suite(self) -> str:
-        return msgspec.json.decode(self.job.request, type=str) if self.job else ""
+        return jobs.suite_name_of(self.job) if self.job else ""
 
     @property
     def has_failed(self) -> bool:
@@ -61,26 +61,33 @@ class Inquiry(NamedTuple):
 
 
 def list_findings(project: Project, page: int) -> Page[Finding]:
-    query = select(records.c.body).where(project.ours(records), _FINDINGS).order_by(records.c.kind, records.c.name)
-    rows = project.page(query, page, 25)
-    return rows.of([msgspec.json.decode(row.body, type=Finding) for row in rows.items])
+    rows = project.page(_findings(project).order_by(records.c.kind, records.c.name), page, 25)
+    return rows.of(list(map(_finding, rows.items)))
 
 
 def one_finding(project: Project, finding_id: str) -> Finding:
-    query = select(records.c.body).where(project.ours(records), _FINDINGS, records.c.name == finding_id)
-    return msgspec.json.decode(project.one(query, "finding").body, type=Finding)
+    return _finding(project.one(_findings(project).where(records.c.name == finding_id), "finding"))
 
 
 def findings_in(project: Project, inquiry: Inquiry) -> list[Finding]:
     """Those that its steps worked on."""
     named = {found for step in inquiry.steps for found in re.findall(r'"finding_id":"(\w+)"', step.arguments)}
-    query = select(records.c.body).where(project.ours(records), _FINDINGS, records.c.name.in_(named))
-    return [msgspec.json.decode(row.body, type=Finding) for row in project.rows(query.order_by(records.c.name))]
+    return list(
+        map(_finding, project.rows(_findings(project).where(records.c.name.in_(named)).order_by(records.c.name)))
+    )
+
+
+def _findings(project: Project) -> Query:
+    return select(records.c.body).where(project.ours(records), records.c.kind.startswith("finding of "))
+
+
+def _finding(row: Any) -> Finding:
+    return msgspec.json.decode(row.body, type=Finding)
 
 
 def list_inquiries(project: Project, page: int) -> Page[Inquiry]:
     """The newest first."""
-    query = select(records.c.name).where(project.ours(records), records.c.kind.in_([journal.KIND, errands.KIND]))
+    query = select(records.c.name).where(project.ours(records), _IS_INQUIRY)
     names = project.page(query.distinct().order_by(records.c.name.desc()), page, 15)
     return names.of([one_inquiry(project, row.name) for row in names.items])
 
@@ -88,7 +95,7 @@ def list_inquiries(project: Project, page: int) -> Page[Inquiry]:
 def one_inquiry(project: Project, inquiry_id: str) -> Inquiry:
     job = jobs.find_job(project, inquiry_id)  # first, so that one that has ended is never seen without its outcome
     query = select(records.c.kind, records.c.body).where(project.ours(records), records.c.name == inquiry_id)
-    bodies = dict(map(tuple, project.rows(query.where(records.c.kind.in_([journal.KIND, errands.KIND])))))
+    bodies = dict(map(tuple, project.rows(query.where(_IS_INQUIRY))))
     errand = msgspec.json.decode(bodies.get(errands.KIND, b"null"), type=Errand | None)
     done = msgspec.json.decode(bodies.get(journal.KIND, b"null"), type=Investigation | None)
     if not (either := errand or done):
@@ -114,7 +121,7 @@ def ask_for(
     """Returns the investigation's id. They take turns, since each reads the findings once and then adds to them."""
     subject = without_personal_data(Masker().mask(prose(question, "question", MAX_QUESTION))) if kind == "ask" else kind
     with project.changing() as (project, made):
-        if any(job.kind == "errand" for job in jobs.unfinished(project)):
+        if jobs.unfinished(project, "errand"):
             raise Conflict("Another investigation is going. Wait for it to end, or cancel it.")
         before = [each.errand for each in chat_up_to(project, follows)] if follows else []
         earlier = tuple((each.subject, each.outcome) for each in before if each and each.outcome and not each.failed)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from evalgate.core.refusals import one_line
 from evalgate.projects.apart import apart
-from evalgate.projects.project import Page, Project
+from evalgate.projects.project import PAGE, Page, Project
 from evalgate.projects.vetting import vet_prompt
 from evalgate.store.audit import moved
 from evalgate.store.store import Damaged
@@ -50,10 +50,10 @@ def one_version(project: Project, number: int) -> Any:
 
 
 def active_version(project: Project) -> Any:
-    return next(iter(project.rows(select(versions).where(project.ours(versions), versions.c.state == "active"))), None)
+    return project.first(select(versions).where(project.ours(versions), versions.c.state == "active"))
 
 
-def list_versions(project: Project, page: int, size: int = 50) -> Page[Any]:
+def list_versions(project: Project, page: int, size: int = PAGE) -> Page[Any]:
     """The newest first."""
     return project.page(select(versions).where(project.ours(versions)).order_by(versions.c.number.desc()), page, size)
 

@@ -49,7 +49,7 @@ def name_of(overview: Any, ai_only: bool) -> Name:
 
 
 def standing_of(project: Project, run_id: str) -> Standing:
-    if not runs.has_run(project, run_id) and (job := jobs.find_job(project, run_id)) and job.kind == "run":
+    if not runs.has_run(project, run_id) and jobs.find_job(project, run_id, "run"):
         return Standing(run_id, "unfinished", False, None, False, None, [])
     overview, run = runs.overview(project, run_id), project.store.run(run_id).run
     name = name_of(overview, project.policy().ai_only or run.policy.ai_only)

@@ -12,7 +12,6 @@ import msgspec
 from evalgate.core.errors import EvalGateError, Mistake, SuiteError
 from evalgate.engine.session import Options, Session, suite_file
 from evalgate.projects import jobs, prompts, runs
-from evalgate.projects.jobs import RunOrder
 from evalgate.projects.offers import SIMULATOR
 from evalgate.projects.project import Project
 from evalgate.projects.transfer import CASE_FILE, cases_jsonl
@@ -27,7 +26,7 @@ def session_of(
     project: Project, job: Any, suite: Path | None, target: str, max_cost: float | None
 ) -> Iterator[Session]:
     """New, or resumed if the job has begun before. The environment must name the project's store."""
-    order = msgspec.json.decode(job.request, type=RunOrder)
+    order = jobs.order_of(job)
     request, cases = order.request, _cases_of(project, job)
     with TemporaryDirectory() as scratch, suite_file(suite or Path(scratch), None) as (file, workspace):
         (case_file := Path(scratch, CASE_FILE)).write_bytes(cases.encode())

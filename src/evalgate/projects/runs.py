@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Float, Integer, cast, func, select
 
-from evalgate.projects.project import Page, Project, Query
+from evalgate.core.refusals import NotFound
+from evalgate.projects.project import PAGE, Page, Project, Query
 from evalgate.store.store import StoredRun
 from evalgate.store.tables import overviews, runs
 from evalgate.store.team_tables import reviews
@@ -41,7 +42,7 @@ def listing(project: Project, *conditions: ColumnElement[bool]) -> Query:
     return query.order_by(overviews.c.created_at.desc())
 
 
-def list_runs(project: Project, narrowing: Narrowing, page: int = 1, size: int = 50) -> Page[Any]:
+def list_runs(project: Project, narrowing: Narrowing, page: int = 1, size: int = PAGE) -> Page[Any]:
     return project.page(listing(project, *narrowing.conditions()), page, size)
 
 
@@ -54,7 +55,9 @@ def has_run(project: Project, run_id: str) -> bool:
 
 
 def stored_run(project: Project, run_id: str) -> StoredRun:
-    project.one(select(runs.c.id).where(project.ours(runs), runs.c.id == run_id), "run")
+    """By its whole id, where the store takes a prefix or "latest" too."""
+    if not has_run(project, run_id):
+        raise NotFound("This project has no such run.")
     return project.store.run(run_id)
 
 

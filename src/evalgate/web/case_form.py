@@ -32,9 +32,9 @@ def _survives(text: str) -> bool:
 
 def as_written(visit: Visit) -> dict[str, Any]:
     """Raises Invalid."""
-    written: dict[str, Any] = {name: text for name in _TEXTS if (text := visit.field(name)).strip()}
+    written = visit.filled(_TEXTS)
     for name in _LINES:
-        if terms := [term for line in visit.field(name).split("\n") if (term := line.strip())]:
+        if terms := visit.lines(name):
             written[name] = terms
     if visit.field("context").strip():
         written["context"] = [visit.field("context")]

@@ -100,9 +100,13 @@ def main(assignment: Assignment) -> None:
             orders.is_cancelled = bool(job.cancelled_by)  # while no server had it; a worker may have it still
             orders.start()
             claim.start()
-            _run(project, job, assignment, orders, claim) if job.kind == "run" else _investigate(assignment, orders)
+            if job.kind == "run":
+                _run(project, job, assignment, orders, claim)
+            else:
+                _investigate(assignment, orders)
         except KeyboardInterrupt:
-            ending = ending if orders.is_cancelled else {"seen_at": None, "starts": job.starts - 1}
+            if not orders.is_cancelled:  # its server is stopping, so another start takes it up
+                ending = {"seen_at": None, "starts": job.starts - 1}
         except Unavailable:
             raise
         except EvalGateError as error:

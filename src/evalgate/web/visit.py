@@ -1,6 +1,6 @@
 """One request: who makes it, in which project, and what they sent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
@@ -81,10 +81,17 @@ class Visit:
     def fields(self, name: str, saved: Sequence[str] = ()) -> Sequence[str]:
         return saved if self.form is None else self.form.get(name, [])
 
+    def lines(self, name: str) -> list[str]:
+        """Those of a field that are not blank."""
+        return [text for line in self.field(name).split("\n") if (text := line.strip())]
+
+    def filled(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of these fields that were not left empty."""
+        return {name: text for name in names if (text := self.field(name)).strip()}
+
     def unsaved(self) -> dict[str, str]:
         """What was typed, to be copied into another try."""
-        kept = {name: self.field(name) for name in self.form or () if name not in _NEVER_SHOWN}
-        return typed(kept)
+        return self.filled(name for name in self.form or () if name not in _NEVER_SHOWN)
 
     def note(self, error: Exception) -> None:
         """For the page to show."""
@@ -121,8 +128,3 @@ def local_path(path: str) -> str:
     """`path`, if it cannot lead to another site."""
     is_local = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isascii() and path.isprintable()
     return path if is_local else "/"
-
-
-def typed(form: Mapping[str, str]) -> dict[str, str]:
-    """The fields that were not left empty."""
-    return {name: value for name, value in form.items() if value.strip()}

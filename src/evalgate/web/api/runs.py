@@ -97,8 +97,8 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
 
 @routes.api("GET /runs/{run_id:str}")
 def get_run(visit: Visit, run_id: str) -> RunState:
-    job = jobs.find_job(visit.project, run_id)
-    is_planned = job is None or job.kind != "run" or runs.has_run(visit.project, run_id)
+    job = jobs.find_job(visit.project, run_id, "run")
+    is_planned = job is None or runs.has_run(visit.project, run_id)
     summary = runs.stored_run(visit.project, run_id).summary if is_planned else None
     return RunState(run_id, job.state != "open" if job else bool(summary), job and job.error, to_builtins(summary))
 

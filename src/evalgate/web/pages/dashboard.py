@@ -15,7 +15,7 @@ TREND_RUNS = 30
 @routes.page("/")
 def dashboard(visit: Visit) -> Reply:
     project, chosen = visit.project, Narrowing(suite=visit.query("suite"), target=visit.query("target"))
-    going = [job for job in jobs.unfinished(project) if job.kind == "run"]
+    going = jobs.unfinished(project, "run")
     if not (latest := runs.finished_runs(project, chosen, 1) or runs.finished_runs(project, Narrowing(), 1)):
         has_cases, has_prompt = cases.counts(project)[False], prompts.list_versions(project, 1, 1).items
         return visit.show("welcome.html", has_cases=has_cases, has_prompt=has_prompt, going=going)

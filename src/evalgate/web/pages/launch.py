@@ -1,16 +1,12 @@
 """Starting a run."""
 
-from typing import Any
-
-import msgspec
-
 from evalgate.core.convert import convert
 from evalgate.core.errors import Invalid
 from evalgate.projects import cases, jobs, prompts, runs
-from evalgate.projects.jobs import RunOrder, RunRequest
+from evalgate.projects.jobs import RunRequest
 from evalgate.projects.runs import Narrowing
 from evalgate.web.routes import Routes
-from evalgate.web.visit import Reply, Visit, typed
+from evalgate.web.visit import Reply, Visit
 
 routes = Routes()
 
@@ -21,8 +17,8 @@ PROMPT = "prompt "  # starts a baseline that is a version
 def new_run(visit: Visit) -> Reply:
     project, active = visit.project, prompts.active_version(visit.project)
     like = RunRequest(prompt=visit.number("prompt") or (active.number if active else None))
-    if (job := jobs.find_job(project, visit.query("like"))) and job.kind == "run":
-        like = msgspec.json.decode(job.request, type=RunOrder).request
+    if job := jobs.find_job(project, visit.query("like"), "run"):
+        like = jobs.order_of(job).request
     ticked = [cases.one_case(project, key).case.id for key in visit.query("cases").split(",") if key]
     return visit.show(
         "run_new.html",
@@ -39,11 +35,11 @@ def new_run(visit: Visit) -> Reply:
 
 @routes.action("/runs/new", "editor", again=new_run)
 def start_run(visit: Visit) -> Reply:
-    asked: dict[str, Any] = typed({name: visit.field(name) for name in ("target", "prompt", "baseline", "samples")})
+    asked = visit.filled(("target", "prompt", "baseline", "samples"))
     if asked.get("baseline", "").startswith(PROMPT):
         asked["baseline_prompt"] = asked.pop("baseline").removeprefix(PROMPT)
     if visit.field("scope") == "some":
-        lines = {name: [*filter(None, map(str.strip, visit.field(name).split("\n")))] for name in ("ids", "tags")}
+        lines = {name: visit.lines(name) for name in ("ids", "tags")}
         asked["selection"] = lines | {name: list(visit.fields(name)) for name in ("categories", "priorities")}
         if not any(asked["selection"].values()):
             raise Invalid("say which cases to run, or choose all of them.")

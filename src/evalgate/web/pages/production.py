@@ -2,8 +2,8 @@
 
 from evalgate.core.refusals import Conflict
 from evalgate.projects import cases, jobs, production
+from evalgate.web.diff import diff
 from evalgate.web.live import live
-from evalgate.web.pages.prompts import diff
 from evalgate.web.routes import Routes
 from evalgate.web.visit import Reply, Visit
 

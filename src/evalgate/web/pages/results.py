@@ -9,7 +9,7 @@ from evalgate.projects.runs import Narrowing
 from evalgate.reports.page_data import case_data
 from evalgate.store.browsing import Results, history
 from evalgate.store.store import Damaged
-from evalgate.web.pages.prompts import diff
+from evalgate.web.diff import diff
 from evalgate.web.routes import Routes
 from evalgate.web.visit import Reply, Visit
 
