@@ -56,7 +56,7 @@ class Bench:
             raise Invalid(_UNSET[name])
         provider = name.partition(":")[0]
         if ":" not in name or not is_provider(provider):
-            raise Invalid(f"{unknown('judge', name, [*self._settings, 'provider:name'])}")
+            raise Invalid(unknown("judge", name, [*self._settings, "provider:name"]))
         default = self._settings.get(DEFAULT_JUDGE, {"model": ""})
         if self._environment.expand(default["model"]).partition(":")[0] != provider:
             return {"model": name}

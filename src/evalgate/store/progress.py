@@ -3,12 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-import msgspec
 from sqlalchemy import func, select
 
-from evalgate.core.codec import digest
 from evalgate.core.run import Batch
-from evalgate.store.store import Damaged, Store
+from evalgate.store.store import Damaged, Store, batch_in
 from evalgate.store.tables import batches, results
 
 
@@ -23,9 +21,9 @@ def read_batch(store: Store, run_id: str, number: int) -> Batch:
     )
     with store.database.reading() as connection:
         row = connection.execute(query).first()
-    if row is None or digest(run_id.encode() + row.body) != row.digest:
-        raise Damaged(f"The plan of run {run_id} was edited or removed.")
-    return msgspec.json.decode(row.body, type=Batch)
+    if row is None:
+        raise Damaged(f"Part of the plan of run {run_id} was removed.")
+    return batch_in(row, run_id)
 
 
 def tally(store: Store, run_id: str) -> Tally:

@@ -70,10 +70,10 @@ class _Claims(Judged, frozen=True):
         grades = []
         for index, seen in enumerate(await sightings(self, subject, self.prompt, sought, context=False)):
             is_required = index < len(required)
-            name = f"required {index + 1}" if is_required else f"forbidden {index - len(required) + 1}"
+            kind, number = ("required", index + 1) if is_required else ("forbidden", index + 1 - len(required))
+            name = f"{kind} {number}" if isinstance(self, Claims) else str(number)
             reason = f'{"says" if seen.found else "does not say"} "{shorten(claims[index], 200)}": {seen}'
             dimension: Dimension = "quality" if is_required else "safety"
-            name = name if isinstance(self, Claims) else name.split()[1]
             grades.append(Grade(seen.found == is_required, reason, name=name, dimension=dimension))
         return grades
 

@@ -57,11 +57,9 @@ class _Rating(Judged, frozen=True, kw_only=True):
             try:
                 self._require_evidence(metric, material)
             except CannotCheck as error:
-                grades[metric] = Unsure(False, str(error), name=metric if self.is_several else None)
+                grades[metric] = Unsure(False, str(error), name=self._name(metric))
         if "retrieval" in wanted and "retrieval" not in grades and not material.retrieved:
-            grades["retrieval"] = Grade(
-                False, "nothing was retrieved", name="retrieval" if self.is_several else None, value=1
-            )
+            grades["retrieval"] = Grade(False, "nothing was retrieved", name=self._name("retrieval"), value=1)
         if asked := tuple(metric for metric in wanted if metric not in grades):
             expected = {"reference": self.reference or "", "expected-points": "\n".join(f"- {p}" for p in self.points)}
             expected["retrieved"] = "\n\n".join(material.retrieved) if "retrieval" in asked else ""
@@ -72,9 +70,9 @@ class _Rating(Judged, frozen=True, kw_only=True):
             grades |= {m: self._grade(m, getattr(ratings, m), max(floors[m], wanted[m])) for m in asked}
         return [grades[metric] for metric in wanted]
 
-    @property
-    def is_several(self) -> bool:
-        return isinstance(self, Metrics)
+    def _name(self, metric: Metric) -> str | None:
+        """A check of one metric has its name already."""
+        return metric if isinstance(self, Metrics) else None
 
     def _require_evidence(self, metric: Metric, material: Material) -> None:
         if metric in ("retrieval", "groundedness"):
@@ -87,8 +85,7 @@ class _Rating(Judged, frozen=True, kw_only=True):
     def _grade(self, metric: Metric, rated: _Rated, minimum: float) -> Grade:
         passed = rated.rating >= minimum
         reason = f"{rated.rating} of 5{'' if passed else f', and it needs {minimum:g}'}: {rated.reason}"
-        name = metric if self.is_several else None
-        return Grade(passed, reason, scaled(rated.rating, 1, minimum, 5), name, value=rated.rating)
+        return Grade(passed, reason, scaled(rated.rating, 1, minimum, 5), self._name(metric), value=rated.rating)
 
 
 class Metrics(_Rating, frozen=True):

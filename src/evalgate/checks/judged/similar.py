@@ -32,10 +32,8 @@ class Similar(Judged, frozen=True):
         if not subject.folded():
             return Grade(False, "the answer is empty", value=0)
         hearing = hearing_of(subject)
-        judge, texts = (
-            hearing.bench.judge(self.judge or EMBEDDINGS),
-            [hearing.bench.masker.mask(text) for text in (subject.text, self.value)],
-        )
+        judge = hearing.bench.judge(self.judge or EMBEDDINGS)
+        texts = [hearing.bench.masker.mask(text) for text in (subject.text, self.value)]
         try:
             cosine = await judge.similarity(texts, Asker(hearing.check, "", 0, hearing.notes))
         except CallError as error:
