@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from datetime import timedelta
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -14,7 +15,11 @@ from rig import free_port, until
 from sqlalchemy import create_engine, make_url, text
 from support import ROOT, numbered, service
 
+from evalgate import EvalGateError
 from evalgate.cli.arguments import build_parser
+from evalgate.cluster.chores import LAST_ROUND, do_chore
+from evalgate.cluster.messages import Chore
+from evalgate.cluster.schedule import Watch
 from evalgate.cluster.submit import carry_out_on
 from evalgate.engine.session import open_store
 from evalgate.watch.errands import KIND, Errand
@@ -71,6 +76,35 @@ def test_watch_is_a_schedule_and_an_errand_is_carried_out_once(cluster, temporal
             asyncio.run(carry_out_on(cluster.address, os.environ, suite, store.project, "e1"))
         assert "1 row checked" in msgspec.json.decode(store.record(KIND, "e1"), type=Errand).outcome
     assert [event["chore"] for event in worker.events("chore started")].count("e1") == 1
+
+
+def test_a_worker_with_another_version_refuses_a_round_and_an_errand(cluster, project, monkeypatch):
+    project.write("logs.jsonl", [{"id": "r", "input": "Hi", "output": "Hello"}])
+    project.suite({"simulator": {}}, numbered(1), checks=[{"not_contains": "oops"}], production={"logs": "logs.jsonl"})
+    [worker] = cluster.workers(1)
+    for module in ("schedule", "submit"):
+        monkeypatch.setattr(f"evalgate.cluster.{module}.VERSION", "0.0.1")
+    watch = Watch(cluster.address, project.folder)
+    asyncio.run(watch.schedule(timedelta(hours=9)))
+    assert "0.0.1" in until(lambda: worker.events("chore failed") or worker.events("chore ended"))[0]["why"]
+    asyncio.run(watch.unschedule())
+    code, printed = asyncio.run(watch.once())
+    assert (code, printed.output, "0.0.1" in printed.errors) == (2, "", True)
+    with open_store(project.folder) as (store, suite):
+        store.put_records([(KIND, "refused", Errand("scan", "scan"))])
+        with pytest.raises(EvalGateError, match="the worker's log"):
+            asyncio.run(carry_out_on(cluster.address, os.environ, suite, store.project, "refused"))
+    assert "1 row checked" in project.cli("scan").stdout
+
+
+def test_a_round_with_no_version_is_done_and_its_json_is_kept_whole(project, monkeypatch):
+    project.write("logs.jsonl", [{"id": "r", "input": "Hi", "output": "Hello"}])
+    project.suite({"simulator": {}}, numbered(1), checks=[{"not_contains": "oops"}], production={"logs": "logs.jsonl"})
+    monkeypatch.setattr("evalgate.cluster.chores.KEPT", 10)
+    assert asyncio.run(do_chore(project.folder / "evalgate.yaml", Chore("default", 3, json=True))) == 0
+    with open_store(project.folder) as (store, suite):
+        printed = json.loads(store.record(LAST_ROUND, suite))
+    assert json.loads(printed["output"])["scan"]["checked"] == 1
 
 
 @pytest.fixture(scope="module")

@@ -42,10 +42,9 @@ def watch_on_cluster(arguments: Namespace) -> int:
     else:
         has_worker = asyncio.run(watch.schedule(timedelta(minutes=arguments.every)))
         lines = [f'"{watch.suite}" is watched every {plural(arguments.every, "minute")}, by the schedule {watch.id}.']
-        lines += (
-            [] if has_worker else [f"It has no worker yet. Start one: evalgate worker --cluster {arguments.cluster}"]
-        )
-        lines += ["To end it, run this command with --stop."]
+        if not has_worker:
+            lines.append(f"It has no worker yet. Start one: evalgate worker --cluster {arguments.cluster}")
+        lines.append("Run this command again after an upgrade of EvalGate. To end the schedule, run it with --stop.")
     record = {"schedule": watch.id, "every": None if arguments.stop else arguments.every}
     print_json(record) if arguments.json else print_lines(lines)
     return 0

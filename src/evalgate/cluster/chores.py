@@ -15,13 +15,15 @@ from evalgate.cluster.logs import log
 from evalgate.cluster.messages import Chore
 from evalgate.cluster.tethered import TIDY_WAIT
 from evalgate.core.errors import EvalGateError
+from evalgate.core.summary import COULD_NOT_RUN
+from evalgate.core.version import VERSION
 from evalgate.files.environment import Environment
 from evalgate.store.database import PROJECT_VARIABLE
 from evalgate.store.store import store_at
 from evalgate.suite.file import suite_name
 
 LAST_ROUND = "last round on the cluster"  # the kind of record, each named by its suite
-KEPT = 2**20  # characters
+KEPT = 2**20  # characters of standard error, to which a target may print without end
 
 
 class Printed(Struct, frozen=True):
@@ -43,12 +45,12 @@ async def do_chore(suite: Path, chore: Chore) -> int:
     what = {"project": chore.project, "chore": chore.errand or "watch"}
     log("chore started", "info", **what)
     try:
-        code, streams = await _run(_words(suite, chore), chore.project)
+        code, printed = await _run(suite, chore)
     except asyncio.CancelledError:
         log("chore stopped", "warning", **what)
         raise
     environment = Environment(suite.parent)
-    printed = Printed(*(environment.masker.mask(each.decode(errors="replace"))[-KEPT:] for each in streams))
+    printed = Printed(environment.masker.mask(printed.output), environment.masker.mask(printed.errors)[-KEPT:])
     if code in (0, 3):
         log("chore ended", "info", **what, code=code)
     else:
@@ -58,10 +60,14 @@ async def do_chore(suite: Path, chore: Chore) -> int:
     return code
 
 
-async def _run(words: list[str], project: str) -> tuple[int, list[bytes]]:
+async def _run(suite: Path, chore: Chore) -> tuple[int, Printed]:
     """If this is cancelled, the process is first given time to tidy up, as after Ctrl-C."""
-    command = [sys.executable, "-P", "-m", "evalgate.cluster.tethered", *words]
-    values = {**environ, PROJECT_VARIABLE: project, "PYTHONIOENCODING": "utf-8"}
+    if chore.version not in (None, VERSION):
+        cause = f"The worker has EvalGate {VERSION}, and this was asked for with {chore.version}."
+        advice = "Give both the same version" + ("" if chore.errand else ", and run evalgate watch --cluster again")
+        return COULD_NOT_RUN, Printed("", f"{cause} {advice}.\n")
+    command = [sys.executable, "-P", "-m", "evalgate.cluster.tethered", *_words(suite, chore)]
+    values = {**environ, PROJECT_VARIABLE: chore.project, "PYTHONIOENCODING": "utf-8"}
     with TemporaryFile() as output, TemporaryFile() as errors:  # a pipe would stay open for as long as what it starts
         process = await start(command, Path.cwd(), values, stdin=PIPE, stdout=output, stderr=errors)
         assert process.stdin
@@ -75,7 +81,7 @@ async def _run(words: list[str], project: str) -> tuple[int, list[bytes]]:
             code = await ended
         output.seek(0)
         errors.seek(0)
-        return code, [output.read(), errors.read()]
+        return code, Printed(output.read().decode(errors="replace"), errors.read().decode(errors="replace"))
 
 
 def _keep(suite: Path, environment: Environment, project: str, printed: Printed) -> None:

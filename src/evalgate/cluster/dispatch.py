@@ -86,9 +86,10 @@ class Dispatch:
                 if ledger.order == "drain":
                     return
                 ledger.order = "halt"
-        except StoreError as error:
-            if isinstance(error, Lapsed):
-                return
+        except Lapsed:
+            return
+        except StoreError:
+            pass  # ending the workflow stops the workers too
         with suppress(TimeoutError, RPCError):
             await asyncio.wait_for(self._end_workflow(HALT_WAIT), HALT_WAIT + BRIEFLY.total_seconds())
         self.sitting.leases.clear()

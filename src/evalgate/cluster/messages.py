@@ -61,3 +61,4 @@ class Chore:
     judge_budget: int | None = None
     max_cost: float | None = None
     json: bool = False
+    version: str | None = None  # of the EvalGate that asked for it, which the worker must have

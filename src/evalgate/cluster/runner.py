@@ -36,7 +36,7 @@ from evalgate.files.environment import Environment
 from evalgate.store.database import PROJECT_VARIABLE, StoreError
 from evalgate.store.leases import Lapsed
 from evalgate.store.progress import read_batch
-from evalgate.store.store import Damaged, store_at
+from evalgate.store.store import Damaged, NoSuchRun, store_at
 
 EXCHANGE_EVERY = 0.2  # seconds
 EXIT_WAIT = 2.0  # seconds for a target's own threads and processes, which may never end
@@ -80,10 +80,8 @@ class Runner:
             self._sitting = Sitting(store, of)
             try:
                 run = store.run(of.run).run
-            except StoreError as error:
-                if "No stored run" in str(error):
-                    return Answer(-1, "refused", OTHER_STORE)
-                raise
+            except NoSuchRun:
+                return Answer(-1, "refused", OTHER_STORE)
             if self._sitting.ledger().order != "work":
                 return Answer(-1, "halted")
             require_version(run)
@@ -135,10 +133,11 @@ class Runner:
             try:
                 if self._exchange() == "halt":
                     return
-            except StoreError as error:  # the store may come back, and the sitting will not
-                if isinstance(error, Lapsed):
-                    self._is_halted = True
-                    return
+            except Lapsed:
+                self._is_halted = True
+                return
+            except StoreError:
+                pass  # it may come back
             await asyncio.sleep(EXCHANGE_EVERY)
 
     def _exchange(self) -> str:

@@ -28,6 +28,7 @@ from evalgate.cluster.messages import Chore, chore_queue
 from evalgate.cluster.submit import do_chore_on, stop_chore_on
 from evalgate.cluster.workflows import ChoreWorkflow
 from evalgate.core.errors import EvalGateError, unknown
+from evalgate.core.version import VERSION
 from evalgate.engine.session import suite_file
 from evalgate.store.store import store_at
 
@@ -43,7 +44,7 @@ class Watch:
             if not (file.targets or file.part("production")):
                 raise EvalGateError(f"There is no suite with production logs in {workspace.root}.")
         with store_at(self._root, self._values, create=True) as store:
-            self._chore = Chore(store.project, heartbeat_of(self._values), **options)
+            self._chore = Chore(store.project, heartbeat_of(self._values), version=VERSION, **options)
         self._address, self.id = address, f"evalgate/watch/{self._chore.project}/{self.suite}"
 
     async def once(self) -> tuple[int, Printed]:

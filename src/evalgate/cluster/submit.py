@@ -19,6 +19,7 @@ from evalgate.cluster.rebuild import terms_of
 from evalgate.cluster.workflows import ChoreWorkflow
 from evalgate.core.errors import EvalGateError
 from evalgate.core.run import Run
+from evalgate.core.version import VERSION
 from evalgate.engine.recorder import Progress
 from evalgate.engine.rounds import work_through
 from evalgate.engine.session import Session
@@ -61,7 +62,7 @@ async def carry_out_on(address: str, values: Mapping[str, str], suite_name: str,
 
     Cancelling this ends only the wait, and `cancel_errand_on` stops the errand. Raises EvalGateError.
     """
-    chore = Chore(project, heartbeat_of(values), errand_id)
+    chore = Chore(project, heartbeat_of(values), errand_id, version=VERSION)
     if await do_chore_on(address, values, suite_name, chore, _errand_name(project, errand_id)):
         raise EvalGateError("The worker could not finish it. See the worker's log, and then ask again.")
 
