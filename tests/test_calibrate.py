@@ -106,3 +106,10 @@ def test_a_file_with_no_rows_is_not_passed_over(project):
     project.write("b.csv", "label,judge\n")
     done = project.cli("calibrate", "a.csv", "b.csv", "--verdicts", "judge")
     assert (done.returncode, "b.csv: the file has no rows." in done.stderr) == (2, True)
+
+
+def test_a_row_that_is_nested_too_deeply_is_named(project):
+    deep = json.loads("[" * 300 + "]" * 300)
+    project.write("rows.jsonl", [{"output": "ok", "label": True}, {"output": deep, "label": False}])
+    done = project.cli("calibrate", "rows.jsonl", "--check", "contains: ok")
+    assert (done.returncode, done.stderr.startswith("rows.jsonl:2: ")) == (2, True)

@@ -1,14 +1,16 @@
 """Files of labelled rows."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalgate.core.codec import as_text
+from evalgate.core.codec import as_text, decode, encode
 from evalgate.core.convert import plain
 from evalgate.core.errors import EvalGateError, Invalid, Mistakes, nearest
 from evalgate.core.text import fold, plain_name, quoted
 from evalgate.files.rows import read_rows
+from evalgate.files.spool import Spool
 from evalgate.files.text import mistake_in, shown
 
 _USUAL = dict.fromkeys(("true", "pass", "passed", "yes", "y", "1"), True)
@@ -23,30 +25,50 @@ class Labelled(NamedTuple):
     values: dict[str, Any]  # by plain names
 
 
-def labelled_rows(
-    files: Sequence[Path], label: str, verdicts: str | None, columns: Mapping[str, str], passing: Collection[str]
-) -> list[Labelled]:
-    """`columns` has our name, then the file's. Raises EvalGateError."""
-    mistakes, passing = Mistakes(), set(map(_word, passing))
-    rows = list(_rows(files, [label, *([verdicts] if verdicts else ()), *columns.values()], mistakes))
-    labels, recorded = (
-        [_word(values.get(plain_name(name or ""))) for _, _, values in rows] for name in (label, verdicts)
-    )
-    if absent := sorted(passing - {*labels, *recorded}):
-        raise EvalGateError(f"No row has the value {quoted(absent)}. The values are {quoted(sorted(set(labels)))}.")
-    read_label, read_verdict = _reader(label, labels, passing), _reader(verdicts or "", recorded, passing)
-    labelled = []
-    for (file, line, values), word, verdict in zip(rows, labels, recorded, strict=True):
-        try:
-            if (should_pass := read_label(word)) is None:
-                raise Invalid(f'{label} is "{word}", which is no label.' if word else f"{label} is empty.")
-            own = {name: value for name, value in values.items() if name != plain_name(label)}
+class LabelledRows:
+    """They are kept in `spool`, so that memory does not grow with them."""
+
+    def __init__(
+        self,
+        spool: Spool,
+        files: Sequence[Path],
+        label: str,
+        verdicts: str | None,
+        columns: Mapping[str, str],
+        passing: Collection[str],
+    ) -> None:
+        """`columns` has our name, then the file's. Raises EvalGateError."""
+        self._spool, self._label = spool, label
+        mistakes, passing = Mistakes(), set(map(_word, passing))
+        labels, recorded = set[str](), set[str]()
+        for file, line, values in _rows(files, [label, *([verdicts] if verdicts else ()), *columns.values()], mistakes):
+            labels.add(word := _word(values.get(plain_name(label))))
+            recorded.add(verdict := _word(values.get(plain_name(verdicts or ""))))
             mapped = {plain_name(ours): values.get(plain_name(theirs)) for ours, theirs in columns.items()}
-            labelled.append(Labelled(f"{file}:{line}", should_pass, read_verdict(verdict), own | mapped))
-        except Invalid as error:
-            mistakes.add(file, line, str(error))
-    mistakes.raise_any()
-    return labelled
+            values.pop(plain_name(label), None)
+            spool.add(encode([file, line, word, verdict, values | mapped]))
+        if absent := sorted(passing - labels - recorded):
+            raise EvalGateError(f"No row has the value {quoted(absent)}. The values are {quoted(sorted(labels))}.")
+        self._read_label = _reader(label, labels, passing)
+        self._read_verdict = _reader(verdicts or "", recorded, passing)
+        self.kinds: set[bool] = set()  # of should_pass
+        for file, line, *rest in self._records():
+            try:
+                self.kinds.add(self._read(file, line, *rest).should_pass)
+            except Invalid as error:
+                mistakes.add(file, line, str(error))
+        mistakes.raise_any()
+
+    def __iter__(self) -> Iterator[Labelled]:
+        return starmap(self._read, self._records())
+
+    def _records(self) -> Iterator[list[Any]]:
+        return (decode(self._spool[index]) for index in range(len(self._spool)))
+
+    def _read(self, file: str, line: int | None, word: str, verdict: str, values: dict[str, Any]) -> Labelled:
+        if (should_pass := self._read_label(word)) is None:
+            raise Invalid(f'{self._label} is "{word}", which is no label.' if word else f"{self._label} is empty.")
+        return Labelled(f"{file}:{line}", should_pass, self._read_verdict(verdict), values)
 
 
 def _rows(
@@ -57,22 +79,24 @@ def _rows(
         if header and header.cells and (absent := [name for name in needed if plain_name(name) not in header.known]):
             cause = f'no column is called "{absent[0]}". The columns are: {", ".join(header.cells)}.'
             raise mistake_in(path, header.line, cause)
-        is_empty = True
+        file, is_empty = shown(path), True
         for line, row in rows:
             is_empty = False
-            if isinstance(row, Invalid):
-                mistakes.add(shown(path), line, str(row))
-            else:
-                yield shown(path), line, {plain_name(key): value for key, value in row.items()}
+            try:
+                if isinstance(row, Invalid):
+                    raise row
+                yield file, line, {plain_name(key): plain(value) for key, value in row.items()}
+            except Invalid as error:
+                mistakes.add(file, line, str(error))
         if is_empty:
             raise mistake_in(path, None, "the file has no rows.")
 
 
 def _word(value: Any) -> str:
-    return fold("" if value is None else as_text(plain(value))).removesuffix(".0").rstrip(".")
+    return fold("" if value is None else as_text(value)).removesuffix(".0").rstrip(".")
 
 
-def _reader(column: str, words: list[str], passing: set[str]) -> Callable[[str], bool | None]:
+def _reader(column: str, words: set[str], passing: set[str]) -> Callable[[str], bool | None]:
     """A column goes by --pass if it holds one of those values, and otherwise by the usual words."""
     by_passing = not passing.isdisjoint(words)
 

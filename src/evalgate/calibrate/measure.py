@@ -1,8 +1,8 @@
 """Running a check over labelled rows, or taking its recorded verdicts, and measuring the agreement."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalgate.calibrate.labelled import Labelled, labelled_rows
+from evalgate.calibrate.labelled import Labelled, LabelledRows
 from evalgate.checks import CHECKS
 from evalgate.checks.checklist import SuiteCheck
 from evalgate.core.codec import encode
@@ -22,6 +22,7 @@ from evalgate.core.result import Result
 from evalgate.engine.finish import OnProgress, finish
 from evalgate.engine.session import Options, Session, load_suite, suite_file
 from evalgate.files.json import parse_json
+from evalgate.files.spool import Spool
 from evalgate.files.workspace import Workspace
 from evalgate.files.yaml import parse_yaml
 from evalgate.gate.agreement import agreement, best_threshold, crowding
@@ -84,30 +85,30 @@ def calibrate(
     if check is None and verdicts is None:
         raise EvalGateError("Give --check to run a check, or --verdicts to name a column of its verdicts.")
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
-    rows = labelled_rows(paths, label, verdicts, columns or {}, [passing] if isinstance(passing, str) else passing)
-    _require_both([row.should_pass for row in rows], "")
-    outcomes = [_Outcome(row.recorded, reason="no verdict is recorded" if row.recorded is None else "") for row in rows]
-    if check is None:
-        return _measure(rows, outcomes)
-    options = Options(concurrency=concurrency, max_cost=max_cost)
-    with suite_file(Path(suite), None) as (file, workspace), TemporaryDirectory() as scratch:
-        _repurpose(file, workspace, check, rows, Path(scratch))
-        if verdicts:
-            loaded = load_suite(file, workspace, options)
-        else:
-            with Session(
-                nullcontext((file, workspace)), options, None if file.path.exists() else Path(scratch)
-            ) as session:
-                loaded, outcomes = session.suite, [_outcome(i.results[0]) for i in finish(session, on_progress).cases()]
-        measured = _measure(rows, outcomes)
-        if not file.path.exists() or 2 * len(measured.errors) > len(rows):
-            return measured
-        identity = loaded.identity_of(loaded.last_check)
-        calibration = Calibration(loaded.check_specs[0], identity, measured.confusion, measured.crowding)
-        return replace(measured, saved_to=str(save_calibration(workspace.root, calibration)))
+    with closing(Spool()) as spool:
+        passing = [passing] if isinstance(passing, str) else passing
+        rows = LabelledRows(spool, paths, label, verdicts, columns or {}, passing)
+        _require_both(rows.kinds, "")
+        if check is None:
+            return _measure(_recorded(rows))
+        options = Options(concurrency=concurrency, max_cost=max_cost)
+        with suite_file(Path(suite), None) as (file, workspace), TemporaryDirectory() as scratch:
+            _repurpose(file, workspace, check, rows, Path(scratch))
+            if verdicts:
+                loaded, measured = load_suite(file, workspace, options), _measure(_recorded(rows))
+            else:
+                home = None if file.path.exists() else Path(scratch)
+                with Session(nullcontext((file, workspace)), options, home) as session:
+                    outcomes = (_outcome(item.results[0]) for item in finish(session, on_progress).cases())
+                    loaded, measured = session.suite, _measure(zip(rows, outcomes, strict=True))
+            if not file.path.exists() or 2 * len(measured.errors) > measured.rows:
+                return measured
+            identity = loaded.identity_of(loaded.last_check)
+            calibration = Calibration(loaded.check_specs[0], identity, measured.confusion, measured.crowding)
+            return replace(measured, saved_to=str(save_calibration(workspace.root, calibration)))
 
 
-def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Labelled], scratch: Path) -> None:
+def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: LabelledRows, scratch: Path) -> None:
     try:
         own = [read_check(written, workspace) for _, written in file.entries("checks")]
         named = [spec for spec in own if name_of(spec) == check]
@@ -117,13 +118,12 @@ def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Lab
         variables = SuiteCheck(spec, workspace).variables
     except Invalid as error:
         raise EvalGateError(f"--check: {error}") from None
-    if bare := next((row for row in rows if not row.values.keys() & {"output", "messages"}), None):
-        raise EvalGateError(f"{bare.place} has no output. Name its column, as in --column output=completion.")
+    with (scratch / "cases.jsonl").open("wb") as cases, (scratch / "outputs.jsonl").open("wb") as outputs:
+        for number, row in enumerate(rows, 1):
+            cases.write(encode(_case(row, variables) | {"id": f"row-{number}"}) + b"\n")
+            outputs.write(encode(_output(row) | {"id": f"row-{number}"}) + b"\n")
     if CHECKS[spec.kind].is_judged and not any(row.values.get("input") for row in rows):
         raise EvalGateError("No row has an input to show the judge. Name its column, as in --column input=question.")
-    for name, lines in (("cases", _cases(rows, variables)), ("outputs", _outputs(rows))):
-        with (scratch / f"{name}.jsonl").open("wb") as out:
-            out.writelines(encode(plain(line)) + b"\n" for line in lines)
     policy, options = file.settings.policy, spec.options | {"on_fail": "fail"}  # so that no second draw is made
     main = CHECKS.main_field(spec.kind) or ""
     file.repurpose(
@@ -135,25 +135,25 @@ def _repurpose(file: SuiteFile, workspace: Workspace, check: Any, rows: list[Lab
     )
 
 
-def _cases(rows: list[Labelled], variables: set[str]) -> Iterator[dict[str, Any]]:
-    for number, row in enumerate(rows, 1):
-        values = {name: value for name, value in row.values.items() if name in {"input", "context", "vars", *variables}}
-        values |= {f"vars.{name[5:]}": value for name, value in row.values.items() if name.startswith("vars_")}
-        if str(values.get("context")).startswith('["'):
-            values["context"] = _from_cell(values["context"])
-        yield values | {"id": f"row-{number}", "description": row.place}
+def _case(row: Labelled, variables: set[str]) -> dict[str, Any]:
+    values = {name: value for name, value in row.values.items() if name in {"input", "context", "vars", *variables}}
+    values |= {f"vars.{name[5:]}": value for name, value in row.values.items() if name.startswith("vars_")}
+    if str(values.get("context")).startswith('["'):
+        values["context"] = _from_cell(values["context"])
+    return values | {"description": row.place}
 
 
-def _outputs(rows: list[Labelled]) -> Iterator[dict[str, Any]]:
-    for number, row in enumerate(rows, 1):
-        values = {name: row.values[name] for name in _OF_THE_RESPONSE if row.values.get(name) is not None}
-        values |= {name: _from_cell(value) for name, value in values.items() if name != "output"}
-        yield ({} if "messages" in values else {"output": ""}) | values | {"id": f"row-{number}"}
+def _output(row: Labelled) -> dict[str, Any]:
+    if not row.values.keys() & {"output", "messages"}:
+        raise EvalGateError(f"{row.place} has no output. Name its column, as in --column output=completion.")
+    values = {name: row.values[name] for name in _OF_THE_RESPONSE if row.values.get(name) is not None}
+    values |= {name: _from_cell(value) for name, value in values.items() if name != "output"}
+    return ({} if "messages" in values else {"output": ""}) | values
 
 
 def _from_cell(value: Any) -> Any:
     with suppress(Invalid):
-        return parse_json(value) if isinstance(value, str) and value.startswith("[") else value
+        return plain(parse_json(value)) if isinstance(value, str) and value.startswith("[") else value
     return value
 
 
@@ -168,33 +168,41 @@ def _outcome(result: Result) -> _Outcome:
     return _Outcome(worst.status == "passed", min(value or 0 for value in values), worst.reason)
 
 
-def _require_both(labels: list[bool], among: str) -> None:
-    if len(set(labels)) < 2:
+def _recorded(rows: LabelledRows) -> Iterator[tuple[Labelled, _Outcome]]:
+    for row in rows:
+        yield row, _Outcome(row.recorded, reason="no verdict is recorded" if row.recorded is None else "")
+
+
+def _require_both(kinds: set[bool], among: str) -> None:
+    if len(kinds) < 2:
         raise EvalGateError(f"Calibration needs rows that should pass and rows that should fail{among}.")
 
 
-def _measure(rows: list[Labelled], outcomes: list[_Outcome]) -> Measured:
-    pairs = list(zip(rows, outcomes, strict=True))
-    judged = [(row, outcome) for row, outcome in pairs if outcome.passed is not None]
-    errors = [_shown(row, outcome) for row, outcome in pairs if outcome.passed is None]
+def _measure(pairs: Iterable[tuple[Labelled, _Outcome]]) -> Measured:
+    judged: list[tuple[int, bool, bool]] = []  # the hash of its input, should pass, passed
+    values: list[tuple[float, bool]] = []
+    disagreements, errors = list[Disagreement](), list[Disagreement]()
+    for row, outcome in pairs:
+        if outcome.passed is None:
+            errors.append(_shown(row, outcome))
+            continue
+        judged.append((hash(str(row.values.get("input") or row.place)), row.should_pass, outcome.passed))
+        if outcome.value is not None:
+            values.append((outcome.value, row.should_pass))
+        if outcome.passed != row.should_pass:
+            disagreements.append(_shown(row, outcome))
     among = (
         f", among those with a verdict. {len(errors):,} erred, as in: {errors[0].reason.rstrip('.')}" if errors else ""
     )
-    _require_both([row.should_pass for row, _ in judged], among)
-    cells = Counter((row.should_pass, outcome.passed) for row, outcome in judged)
+    cells = Counter((should_pass, passed) for _, should_pass, passed in judged)
+    _require_both({should_pass for should_pass, _ in cells}, among)
     confusion = Confusion(cells[True, True], cells[True, False], cells[False, True], cells[False, False])
-    values = [(outcome.value, row.should_pass) for row, outcome in judged if outcome.value is not None]
     best = best_threshold(values) if not {value for value, _ in values} <= {0, 100} else None
-    return Measured(
-        len(rows),
-        confusion,
-        *agreement(confusion),
-        crowding([(str(row.values.get("input") or row.place), row.should_pass, bool(o.passed)) for row, o in judged]),
-        best and Threshold(*(round(each, 6) for each in best)),
-        [_shown(row, outcome) for row, outcome in judged if outcome.passed != row.should_pass],
-        errors,
-    )
+    threshold = best and Threshold(*(round(each, 6) for each in best))
+    rows = len(judged) + len(errors)
+    return Measured(rows, confusion, *agreement(confusion), crowding(judged), threshold, disagreements, errors)
 
 
 def _shown(row: Labelled, outcome: _Outcome) -> Disagreement:
-    return Disagreement(row.place, row.should_pass, outcome.reason, str(row.values.get("output") or "")[:300])
+    output = row.values.get("output")
+    return Disagreement(row.place, row.should_pass, outcome.reason, "" if output is None else str(output)[:300])

@@ -29,13 +29,14 @@ def _in_words(measured: "Measured") -> Iterator[str]:
     from evalgate.reports.terminal import one_line
 
     for title, rows in (("Disagreements", measured.disagreements), ("No verdict", measured.errors)):
-        yield from [
-            f"{title}: {len(rows):,}" + (f"; --json lists all, and these are {LISTED}" if len(rows) > LISTED else "")
-        ] * bool(rows)
+        if not rows:
+            continue
+        yield f"{title}: {len(rows):,}" + (f"; --json lists all, and these are {LISTED}" if len(rows) > LISTED else "")
         for row in rows[:LISTED]:
             yield "  " + one_line(f"{row.row} should {'pass' if row.should_pass else 'fail'}. {row.reason}")
-            yield from [f"    {one_line(row.output, 160)}"] * bool(row.output)
-        yield from [""] * bool(rows)
+            if row.output:
+                yield f"    {one_line(row.output, 160)}"
+        yield ""
     cells = measured.confusion
     yield f"{plural(measured.rows, 'row'):<18}{'Check passed':>14}{'Check failed':>14}"
     yield f"{'Should pass':<18}{cells.true_passes:>14,}{cells.false_failures:>14,}"
