@@ -67,7 +67,7 @@ def conclude(session: Session, publish: Publish) -> Report:
     except StoreError as error:
         if report is None or not session.stopped:  # or else that is why it stopped, and the report says so
             advice = f"When the store works again, go on with: evalgate run --resume {session.run.id}"
-            raise StoreError(f"{error}\nThe run has no verdict. What was stored is kept. {advice}") from None
+            raise type(error)(f"{error}\nThe run has no verdict. What was stored is kept. {advice}") from None
     if publish:
         publish(report)
     return report

@@ -1,6 +1,7 @@
 """The operator's suites, whose targets, judges and logs a project may use."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -48,6 +49,12 @@ class Offers:
     def __init__(self, grants: Sequence[Grant], folder: Path) -> None:
         """Raises EvalGateError if a suite cannot be read."""
         self._suites = [_read(grant, folder) for grant in grants]
+        for one, other in combinations(self._suites, 2):
+            projects = {*one.grant.projects}, {*other.grant.projects}
+            share_a_project = set.intersection(*projects) or EVERY_PROJECT in set.union(*projects)
+            if one.file.name == other.file.name and one.path != other.path and share_a_project:
+                both = f'{one.grant.path} and {other.grant.path} are both called "{one.file.name}"'
+                raise EvalGateError(f"{both}, so a project could not tell their targets apart. Give one a name.")
 
     def suites(self, project: str) -> list[Offered]:
         return [suite for suite in self._suites if {project, EVERY_PROJECT} & {*suite.grant.projects}]
