@@ -16,6 +16,11 @@ from evalgate.core.errors import either
 from evalgate.suite.schema import suite_schema
 
 NOTE = "<!-- Written by `make docs`, from the code. -->"
+ABOUT_CHECKS = """A bare value goes to a check's first option. For what they do, see [Checks](checks.md),
+[Agents and services](agents.md) and [Judges](judges.md). A metric must reach its own `min` and the policy's,
+which is 4 by default."""
+ABOUT_COMMON = "[Checks](checks.md#options-of-every-check) explains these."
+INTERNAL = ("diff_panel",)  # of `evalgate review`
 WORDS = {
     types.StrType: "text",
     types.BoolType: "true or false",
@@ -39,34 +44,35 @@ def parsers_under(parser: ArgumentParser) -> Iterator[tuple[str, ArgumentParser]
 def commands() -> str:
     lines = ["# Commands", "", NOTE, "", "`evalgate COMMAND --help` prints the same."]
     for name, parser in parsers_under(build_parser()):
-        places = "".join(f" {written(action)}" for action in parser._actions if not action.option_strings)
-        lines += ["", f"## {name}", "", f"`evalgate {name}{places}`", "", inspect.cleandoc(parser.description or "")]
-        for group in parser._action_groups:
-            lines += (
-                ["", f"{group.title[0].upper()}{group.title[1:]}: {group.description}"] if group.description else []
-            )
-        shown = [action for action in parser._actions if action.dest != "help" and action.help not in (SUPPRESS, None)]
-        lines += table("Argument | Means", [[f"`{written(action)}`", action.help or ""] for action in shown])
+        needed = [written(action) for action in parser._actions if action.required or not action.option_strings]
+        usage = " ".join(["evalgate", name, *needed])
+        lines += ["", f"## {name}", "", f"`{usage}`", "", inspect.cleandoc(parser.description or "")]
+        explained = [group for group in parser._action_groups if group.description]
+        apart = [action for group in explained for action in group._group_actions]
+        lines += arguments([action for action in parser._actions if action not in apart])
+        for group in explained:
+            title = group.title[0].upper() + group.title[1:]
+            lines += ["", f"**{title}.** {group.description}", *arguments(group._group_actions)]
     return "\n".join(lines) + "\n"
 
 
+def arguments(actions: list[Action]) -> list[str]:
+    shown = [action for action in actions if action.dest != "help" and action.help not in (SUPPRESS, None)]
+    return table("Argument | Means", [[f"`{written(action)}`", action.help] for action in shown])
+
+
 def written(action: Action) -> str:
+    if isinstance(action.choices, list) and not action.option_strings:
+        return " | ".join(action.choices)
     value = " ".join(action.metavar) if isinstance(action.metavar, tuple) else action.metavar or action.dest.upper()
     value = {0: "", "?": f"[{value}]", "*": f"[{value} …]", "+": f"{value} …"}.get(action.nargs, value)
     return " ".join([*action.option_strings, value]).strip()
 
 
 def checks() -> str:
-    lines = [
-        "# Every check's options",
-        "",
-        NOTE,
-        "",
-        "A bare value goes to a check's first option. For what they do, see",
-    ]
-    lines += ["[Checks](checks.md), [Agents and services](agents.md) and [Judges](judges.md)."]
-    lines += ["", "## Of every check", *options(Check, ())]
-    for kind in CHECKS.built_in:
+    lines = ["# Every check's options", "", NOTE, "", ABOUT_CHECKS, "", "## Of every check", "", ABOUT_COMMON]
+    lines += options(Check, ())
+    for kind in (kind for kind in CHECKS.built_in if kind not in INTERNAL):
         about = inspect.cleandoc(CHECKS[kind].__doc__ or "")
         facts = f"Dimension: {CHECKS[kind].default_dimension}.{' It asks a judge.' if CHECKS[kind].is_judged else ''}"
         lines += ["", f"## {kind}", "", f"{about} {facts}".strip(), *options(CHECKS[kind], Check.__struct_fields__)]

@@ -118,7 +118,8 @@ def _jobs(parser: ArgumentParser) -> None:
     ):
         job = jobs.add_parser(name, help=about, description=about, allow_abbrev=False)
         _checkout(job)
-        _running(job)
+        job.set_defaults(base=None, baseline=None)
+        _running(job, name)
 
 
 def _checkout(parser: ArgumentParser) -> None:
@@ -128,10 +129,12 @@ def _checkout(parser: ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, default=Path("evalgate-reports"), help=about)
 
 
-def _running(parser: ArgumentParser) -> None:
+def _running(parser: ArgumentParser, job: str) -> None:
     add = parser.add_argument
-    add("--base", metavar="REF", help="by default, the pull request's base, or else the main branch")
-    add("--baseline", metavar="OLD", help="as for run, or none; by default, the base")
+    if job != "keyless":
+        add("--base", metavar="REF", help="by default, the pull request's base, or else the main branch")
+    if job == "suite":
+        add("--baseline", metavar="OLD", help="as for run, or none; by default, the base")
     add("--max-cost", metavar="USD", type=_dollars, help="stop before the job has cost more than this")
     about = "a secret without which the job must not run; can be repeated"
     add("--require", dest="required", metavar="NAME", action="append", default=[], help=about)
