@@ -24,7 +24,7 @@ sys.path.append(str(HERE.parent / "tests" / "cluster"))
 from rig import Postgres, Started, Temporal, until
 
 import evalgate
-from evalgate.engine.session import open_store
+from evalgate.engine.opening import open_store
 
 APP = """
 import asyncio, os, time

@@ -10,8 +10,9 @@ from evalgate.core.convert import convert
 from evalgate.core.errors import EvalGateError, Invalid, unknown
 from evalgate.engine.estimate import Estimate, estimate
 from evalgate.engine.finish import Execute, Publish, conclude, finish, report_of, unless_stopped
+from evalgate.engine.opening import Options, load_suite, open_store, suite_file
 from evalgate.engine.recorder import Progress
-from evalgate.engine.session import Options, Session, load_suite, open_store, suite_file
+from evalgate.engine.session import Session
 from evalgate.reports.report import Report
 from evalgate.store.store import LATEST
 

@@ -13,7 +13,7 @@ from support import numbered
 import evalgate
 from evalgate.cluster import submit
 from evalgate.core.errors import EvalGateError
-from evalgate.engine.session import open_store
+from evalgate.engine.opening import open_store
 from evalgate.engine.verify import verify
 from evalgate.watch.errands import KIND, Errand
 

@@ -12,7 +12,7 @@ from rig import COMMAND, Started, until
 from support import Project, numbered
 
 import evalgate
-from evalgate.engine.session import open_store
+from evalgate.engine.opening import open_store
 from evalgate.engine.verify import verify
 
 CASES = 1000

@@ -21,7 +21,7 @@ from evalgate.cluster.chores import LAST_ROUND, do_chore
 from evalgate.cluster.messages import Chore
 from evalgate.cluster.schedule import Watch
 from evalgate.cluster.submit import carry_out_on
-from evalgate.engine.session import open_store
+from evalgate.engine.opening import open_store
 from evalgate.watch.errands import KIND, Errand
 
 

@@ -18,7 +18,8 @@ import evalgate
 from evalgate.cluster.submit import execute_on
 from evalgate.core.policy import Policy
 from evalgate.engine.finish import conclude
-from evalgate.engine.session import Options, Session, suite_file
+from evalgate.engine.opening import Options, suite_file
+from evalgate.engine.session import Session
 from evalgate.store.leases import lease_kind
 
 PLAIN = "def answer(request): return 'ok'"

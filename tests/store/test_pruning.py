@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 from support import numbered
 
-from evalgate.engine.session import open_store
+from evalgate.engine.opening import open_store
 from evalgate.engine.verify import verify
 from evalgate.projects.project import Project, audit_trail
 from evalgate.store import tables, team_tables

@@ -10,7 +10,8 @@ from evalgate.accounts.links import SPENT, hash_of, new_id, new_secret
 from evalgate.accounts.members import add_project, members_of
 from evalgate.accounts.roles import ROLES, Role
 from evalgate.accounts.users import LOCAL, User, add_user
-from evalgate.core.refusals import Forbidden, NotFound, email_address
+from evalgate.core.fields import email_address
+from evalgate.core.refusals import Forbidden, NotFound
 from evalgate.store.audit import OPERATOR, Change, change, moved
 from evalgate.store.database import DEFAULT_PROJECT, Database
 from evalgate.store.team_tables import invitations, members, projects

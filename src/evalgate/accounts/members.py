@@ -8,8 +8,9 @@ from sqlalchemy import ColumnElement, select
 from evalgate.accounts.links import new_id
 from evalgate.accounts.roles import Member, Role
 from evalgate.core.codec import encode
+from evalgate.core.fields import one_line
 from evalgate.core.policy import Policy
-from evalgate.core.refusals import Conflict, NotFound, one_line
+from evalgate.core.refusals import Conflict, NotFound
 from evalgate.store.audit import Change, change, moved
 from evalgate.store.database import Database
 from evalgate.store.team_tables import invitations, members, projects, users

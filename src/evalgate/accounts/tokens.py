@@ -8,7 +8,8 @@ from sqlalchemy import select
 
 from evalgate.accounts.links import hash_of, new_id, new_secret
 from evalgate.accounts.roles import Member
-from evalgate.core.refusals import NotFound, one_line
+from evalgate.core.fields import one_line
+from evalgate.core.refusals import NotFound
 from evalgate.store.audit import change
 from evalgate.store.database import Database
 from evalgate.store.team_tables import tokens

@@ -13,7 +13,8 @@ from sqlalchemy import ColumnElement, Connection, select
 from evalgate.accounts import attempts, links
 from evalgate.accounts.members import add_project, withdraw_invitations
 from evalgate.core.errors import Invalid
-from evalgate.core.refusals import Conflict, NotFound, SignedOut, email_address
+from evalgate.core.fields import email_address
+from evalgate.core.refusals import Conflict, NotFound, SignedOut
 from evalgate.store import team_tables as tables
 from evalgate.store.audit import change
 from evalgate.store.database import DEFAULT_PROJECT, Database

@@ -20,7 +20,8 @@ from evalgate.core.judging import Calibration, Confusion
 from evalgate.core.rate import Rate
 from evalgate.core.result import Result
 from evalgate.engine.finish import OnProgress, finish
-from evalgate.engine.session import Options, Session, load_suite, suite_file
+from evalgate.engine.opening import Options, load_suite, suite_file
+from evalgate.engine.session import Session
 from evalgate.files.json import parse_json
 from evalgate.files.spool import Spool
 from evalgate.files.workspace import Workspace

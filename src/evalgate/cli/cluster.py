@@ -1,9 +1,39 @@
 """The commands that work with a cluster."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
 
+from evalgate.cli import options
 from evalgate.cli.output import print_json, print_lines
+
+
+def add_commands(add: Callable[..., None]) -> None:
+    add(worker, _working)
+
+
+def _working(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", metavar="PATH", nargs="*", type=Path, help="suite files or their folders; by default, this folder")
+    options.cluster(parser, required=True)
+    add("--slots", metavar="N", type=options.count, default=2, help="pieces of a suite's runs at once; by default, 2")
+    add(
+        "--grace",
+        metavar="SECONDS",
+        type=options.whole,
+        default=25,
+        help="for open calls to end on SIGTERM; by default, 25",
+    )
+    add("--health", metavar="[HOST:]PORT", type=_listening, help="serve /healthz here")
+    add("--metrics", metavar="[HOST:]PORT", type=_listening, help="serve Prometheus metrics here")
+
+
+def _listening(word: str) -> tuple[str, int]:
+    host, _, port = word.rpartition(":")
+    if not port.isdecimal() or not 0 < int(port) < 2**16:
+        raise ArgumentTypeError(f'"{word}" is not like 9090 or 0.0.0.0:9090')
+    return host or "127.0.0.1", int(port)
 
 
 def worker(arguments: Namespace) -> int:
@@ -12,7 +42,6 @@ def worker(arguments: Namespace) -> int:
     Its log is JSON lines on standard output. On SIGTERM it finishes its open calls, and exits with 0.
     """
     import asyncio
-    from pathlib import Path
 
     from evalgate.cluster.worker import Settings, serve
 

@@ -1,9 +1,11 @@
 """The commands that measure a judge, and that have the panel review a change."""
 
-from argparse import Namespace
-from collections.abc import Iterator
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalgate.cli import options
 from evalgate.cli.output import print_json, print_lines, progress_display, terminal
 
 if TYPE_CHECKING:
@@ -12,14 +14,66 @@ if TYPE_CHECKING:
 LISTED = 10
 
 
+def add_commands(add: Callable[..., None]) -> None:
+    add(calibrate, _calibrating, options.at_once, options.spending, options.json)
+    add(review, options.path, _reviewing, options.at_once, options.spending, options.json)
+
+
+def _calibrating(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", type=Path, help="rows with an input, an output and a label")
+    add("--check", metavar="CHECK", help="the name of a suite-wide check, or a check in YAML")
+    add("--verdicts", metavar="COLUMN", help="take the check's verdicts from this column, and run nothing")
+    add("--label", metavar="COLUMN", default="label", help="says whether the check should pass; by default, label")
+    add(
+        "--pass",
+        dest="passing",
+        metavar="VALUE",
+        action="append",
+        default=[],
+        help="a label that means pass; can be repeated",
+    )
+    add(
+        "--column",
+        dest="columns",
+        metavar="OURS=THEIRS",
+        type=_pair,
+        action="append",
+        default=[],
+        help="as in output=reply",
+    )
+    add("--suite", metavar="PATH", type=Path, default=Path(), help="whose judge to use, and to save the result beside")
+
+
+def _reviewing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base", metavar="REF", help="the branch that the change is for; by default, the main one")
+    add(
+        "--reviewer",
+        dest="reviewers",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="beside any required ones; can be repeated",
+    )
+    add("--out", metavar="DIR", type=Path, default=Path(), help="where ai-review.json goes; by default, here")
+
+
+def _pair(word: str) -> tuple[str, str]:
+    ours, sign, theirs = word.partition("=")
+    if not (ours and sign and theirs):
+        raise ArgumentTypeError(f'"{word}" is not like output=reply')
+    return ours, theirs
+
+
 def calibrate(arguments: Namespace) -> int:
     """Measure how well a check agrees with labelled rows."""
     from evalgate.calibrate.measure import calibrate
 
     names = ("label", "check", "verdicts", "passing", "suite", "concurrency", "max_cost")
     with progress_display() as on_progress:
-        options = {name: getattr(arguments, name) for name in names}
-        measured = calibrate(arguments.files, columns=dict(arguments.columns), on_progress=on_progress, **options)
+        chosen = {name: getattr(arguments, name) for name in names}
+        measured = calibrate(arguments.files, columns=dict(arguments.columns), on_progress=on_progress, **chosen)
     print_json(measured) if arguments.json else print_lines(_in_words(measured))
     return 0
 
@@ -62,8 +116,8 @@ def review(arguments: Namespace) -> int:
 
     names = ("base", "reviewers", "out", "concurrency", "max_cost")
     with progress_display() as on_progress:
-        options = {name: getattr(arguments, name) for name in names}
-        reviewed, report = review(arguments.path, on_progress=on_progress, **options)
+        chosen = {name: getattr(arguments, name) for name in names}
+        reviewed, report = review(arguments.path, on_progress=on_progress, **chosen)
     if arguments.json:
         print_json(reviewed)
     else:

@@ -2,10 +2,11 @@
 
 import sys
 import time
-from argparse import Namespace
-from collections.abc import Iterator
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from evalgate.cli import options
 from evalgate.cli.cluster import watch_on_cluster
 from evalgate.cli.output import print_json, print_lines
 
@@ -14,6 +15,45 @@ if TYPE_CHECKING:
     from evalgate.watch.findings import Finding
     from evalgate.watch.journal import Step
     from evalgate.watch.scan import Scan
+
+
+def add_commands(add: Callable[..., None]) -> None:
+    add(scan, options.path, _scanning, _rescanning, options.spending, options.json)
+    add(fix, options.path, _choosing_findings, _fixing, options.spending, options.json)
+    add(watch, options.path, _watching, _scanning, _fixing, options.spending, options.cluster, options.json)
+    add(ask, _request, options.path, _fixing, options.spending, options.json)
+
+
+def _scanning(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--judge-budget", metavar="N", type=options.whole, help="how many groups of rows the judge may see"
+    )
+
+
+def _rescanning(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="read every row again, and list every finding")
+
+
+def _choosing_findings(parser: ArgumentParser) -> None:
+    parser.add_argument("--finding", dest="findings", metavar="ID", action="append", default=[], help="can be repeated")
+
+
+def _fixing(parser: ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="NAME", help="whose prompt to fix; by default, the suite's first")
+    parser.add_argument("--push", action="store_true", help="open pull requests, in place of local branches")
+
+
+def _watching(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--every", metavar="MINUTES", type=options.count, default=15, help="between rounds; by default, 15"
+    )
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--once", action="store_true", help="do one round")
+    either.add_argument("--stop", action="store_true", help="remove the suite's schedule from the cluster")
+
+
+def _request(parser: ArgumentParser) -> None:
+    parser.add_argument("request", metavar="REQUEST", help="what to look into, in your own words")
 
 
 def scan(arguments: Namespace) -> int:

@@ -4,17 +4,76 @@ import re
 import shlex
 import signal
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalgate.cli import serving
+from evalgate.cli import client, options
 from evalgate.cli.output import is_terminal, notify, print_json, print_lines, progress_display, terminal
 
 if TYPE_CHECKING:
     from evalgate.engine.estimate import Estimate
 
 _RUN_ID = re.compile(r"latest|\d{8}-[\d-]*[\da-f]*")
+
+
+def add_commands(add: Callable[..., None]) -> None:
+    add(
+        run,
+        options.path,
+        _running,
+        options.at_once,
+        options.spending,
+        _trying,
+        _filters,
+        _packs,
+        options.files,
+        options.cluster,
+        client.publishing,
+        options.json,
+    )
+    add(compare, options.path, _comparing, options.at_once, options.json)
+    add(schema)
+
+
+def _running(parser: ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="NAME", help="by default, the suite's first")
+    parser.add_argument(
+        "--baseline", metavar="OLD", help="another target, git:REF, a run, last-ship, or a results.jsonl"
+    )
+    parser.add_argument(
+        "--fail-fast", action="store_true", help="run likely failures first, and stop once Block is certain"
+    )
+    parser.add_argument("--samples", metavar="K", type=options.count, help="samples of each case")
+    parser.add_argument(
+        "--resume", metavar="RUN", nargs="?", const="latest", help="finish a run; by default, the latest"
+    )
+
+
+def _trying(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show the calls and their likely cost, and make none")
+
+
+def _filters(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("filters", "Each can be repeated. A filtered run cannot ship.")
+    for name, plural in (("id", "ids"), ("tag", "tags"), ("category", "categories"), ("priority", "priorities")):
+        about = f"only cases with this {name}"
+        group.add_argument(f"--{name}", dest=plural, metavar=name.upper(), action="append", default=[], help=about)
+
+
+def _packs(parser: ArgumentParser) -> None:
+    about = "With no suite file, --target is a URL, a function as file.py:name, or a file of run results."
+    group = parser.add_argument_group("AiEvalGate's files", about)
+    group.add_argument("--scenario", dest="scenarios", metavar="FILE", action="append", help="a pack; can be repeated")
+    group.add_argument("--policy", metavar="FILE", help="a gate policy")
+    group.add_argument("--boundaries", metavar="FILE", action="append", help="service-boundary contracts")
+
+
+def _comparing(parser: ArgumentParser) -> None:
+    about = "can be repeated; by default, all"
+    parser.add_argument("--target", dest="targets", metavar="NAME", action="append", default=[], help=about)
+    parser.add_argument("--samples", metavar="K", type=options.count, help="samples of each case")
 
 
 def run(arguments: Namespace) -> int:
@@ -30,22 +89,22 @@ def run(arguments: Namespace) -> int:
     if resume and not _RUN_ID.fullmatch(resume) and Path(resume).exists():  # `run --resume PATH`
         path, resume = Path(resume), "latest"
     arguments.out = arguments.out and arguments.out.resolve()
-    options: dict[str, Any] = {
+    chosen: dict[str, Any] = {
         name: value for name, value in vars(arguments).items() if name in api.RunOptions.__annotations__
     }
 
     if arguments.dry_run:
-        estimate = api.dry_run(path, **options)
+        estimate = api.dry_run(path, **chosen)
         print_json(estimate) if arguments.json else print_lines(_in_words(estimate))
         return 0
-    serving.require_token(arguments, path)
+    client.require_token(arguments, path)
     for name in ("SIGTERM", "SIGHUP"):  # as when CI cancels a job, or the terminal closes
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with progress_display() as on_progress:
-            options.update(resume=resume, on_progress=on_progress, on_notice=notify)
-            report = api.run(path, **options)
+            chosen.update(resume=resume, on_progress=on_progress, on_notice=notify)
+            report = api.run(path, **chosen)
     except (RunStopped, RunInterrupted) as stop:
         report = stop.report
 
@@ -62,7 +121,7 @@ def run(arguments: Namespace) -> int:
         if has_packs or (arguments.target and path.suffix == ".jsonl"):
             again += ", with the same options"
         print(f"{why}\nWhat was finished is stored. To go on: {again}", file=sys.stderr)
-    return serving.publish(arguments, path, report)
+    return client.publish(arguments, path, report)
 
 
 def _in_words(estimate: "Estimate") -> list[str]:
@@ -84,8 +143,8 @@ def compare(arguments: Namespace) -> int:
     from evalgate import api
 
     with progress_display() as on_progress:
-        options: dict[str, Any] = {"samples": arguments.samples, "concurrency": arguments.concurrency}
-        reports = api.compare(arguments.path, arguments.targets, on_progress=on_progress, **options)
+        chosen: dict[str, Any] = {"samples": arguments.samples, "concurrency": arguments.concurrency}
+        reports = api.compare(arguments.path, arguments.targets, on_progress=on_progress, **chosen)
     summaries = [report.summary for report in reports]
     print_json(summaries) if arguments.json else print_lines(terminal().targets(summaries))
     return 0

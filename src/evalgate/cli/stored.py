@@ -1,14 +1,51 @@
 """The commands that read stored runs."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 
+from evalgate.cli import options
 from evalgate.cli.output import print_json, print_lines, terminal
+
+
+def add_commands(add: Callable[..., None]) -> None:
+    add(runs, options.path, _listing, options.json)
+    add(show, _run, options.path, _showing, options.json)
+    add(report, _run, options.path, options.files)
+    add(verify, _run, options.path, options.json)
+    add(prune, options.path, _pruning, options.json)
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help='a run\'s id, the start of one, or "latest"')
+
+
+def _listing(parser: ArgumentParser) -> None:
+    parser.add_argument("--limit", metavar="N", type=options.count, default=20, help="how many to list; by default, 20")
+
+
+def _showing(parser: ArgumentParser) -> None:
+    parser.add_argument("--case", metavar="ID", help="show all the evidence of this case")
+    parser.add_argument("--failures", action="store_true", help="list every case that did not pass")
+
+
+def _pruning(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--older-than", metavar="DAYS", type=options.whole, default=90, help="which runs may go; by default, 90")
+    add(
+        "--keep",
+        metavar="N",
+        type=options.whole,
+        default=20,
+        help="newest runs of each suite and target; by default, 20",
+    )
+    add("--unfinished", action="store_true", help="also runs with no verdict, if you know that none is going")
+    add("--dry-run", action="store_true", help="say what would be removed, and remove nothing")
 
 
 def runs(arguments: Namespace) -> int:
     """List stored runs, the newest first."""
-    from evalgate.engine.session import open_store
+    from evalgate.engine.opening import open_store
 
     with open_store(arguments.path) as (store, _):
         listed = list(store.runs(arguments.limit))
@@ -74,7 +111,7 @@ def verify(arguments: Namespace) -> int:
 
     Exit codes: 0 it holds, 1 evidence is edited or missing, 2 could not run.
     """
-    from evalgate.engine.session import open_store
+    from evalgate.engine.opening import open_store
     from evalgate.engine.verify import verify
 
     with open_store(arguments.path) as (store, suite):
@@ -94,7 +131,7 @@ def prune(arguments: Namespace) -> int:
     from datetime import UTC, datetime, timedelta
 
     from evalgate.core.text import plural
-    from evalgate.engine.session import open_store
+    from evalgate.engine.opening import open_store
     from evalgate.reports.terminal import one_line
     from evalgate.store.pruning import Rule, prune
 

@@ -18,7 +18,7 @@ from evalgate.core.run import Run
 from evalgate.core.version import VERSION
 from evalgate.engine.baseline import Baselines
 from evalgate.engine.elsewhere import Elsewhere
-from evalgate.engine.session import masking
+from evalgate.engine.opening import masking
 from evalgate.files.code import UserCode
 from evalgate.files.environment import Environment
 from evalgate.files.workspace import Workspace

@@ -29,7 +29,7 @@ from evalgate.cluster.submit import do_chore_on, stop_chore_on
 from evalgate.cluster.workflows import ChoreWorkflow
 from evalgate.core.errors import EvalGateError, unknown
 from evalgate.core.version import VERSION
-from evalgate.engine.session import suite_file
+from evalgate.engine.opening import suite_file
 from evalgate.store.store import store_at
 
 

@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable
+from heapq import merge
 
 from evalgate.core.baseline import Comparison
 from evalgate.core.case import DIMENSIONS, Category, Dimension
@@ -13,6 +14,8 @@ from evalgate.core.summary import Calls, Counts, Latency, Mean, Summary, Waiver
 from evalgate.gate.judges import Judging
 from evalgate.gate.statistics import all_of_k, any_of_k, percentile, wilson
 from evalgate.gate.verdict import Gate
+
+SORTED_AT_ONCE = 100_000
 
 
 def summarize(
@@ -127,7 +130,9 @@ class _Spending:
                 self._reasoning += usage.reasoning_tokens
 
     def latency(self) -> Latency | None:
-        ordered = sorted(self._latencies)
+        # In pieces, since a list of them all would take four times the memory.
+        starts = range(0, len(self._latencies), SORTED_AT_ONCE)
+        ordered = array("d", merge(*(array("d", sorted(self._latencies[at : at + SORTED_AT_ONCE])) for at in starts)))
         return Latency(percentile(ordered, 0.5), percentile(ordered, 0.95), ordered[-1]) if ordered else None
 
     def usage(self) -> Usage | None:

@@ -27,6 +27,10 @@ T = TypeVar("T")
 KEPT_REPLY = 50_000  # characters, of a reply that could not be used
 
 
+class Unusable(CallError):
+    """The question has no usable answer, and asking it again would not give one."""
+
+
 class JudgeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A model that checks ask, named as provider:name."""
 
@@ -157,7 +161,7 @@ class Judge:
         while asking := self._asking.get(key):
             await asking.wait()
         if key in self._unusable:
-            raise CallError(self._unusable[key])
+            raise Unusable(self._unusable[key])
         if self._cache and (reply := self._cache.get(key)) is not None:
             with suppress(ValueError):
                 value = read(reply)
@@ -168,7 +172,7 @@ class Judge:
             value, reply = await afresh()
         except Invalid as error:
             self._unusable[key] = str(error)
-            raise CallError(str(error)) from None
+            raise Unusable(str(error)) from None
         finally:
             self._asking.pop(key).set()
         if self._cache:

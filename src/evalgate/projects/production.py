@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from sqlalchemy import select
 
+from evalgate.core.fields import prose
 from evalgate.core.personal import without_personal_data
-from evalgate.core.refusals import Conflict, NotFound, prose
+from evalgate.core.refusals import Conflict, NotFound
 from evalgate.core.secrets import Masker
 from evalgate.projects import jobs
 from evalgate.projects.offers import Offered

@@ -8,8 +8,9 @@ import msgspec
 from sqlalchemy import ColumnElement, FromClause, Select, select
 
 from evalgate.core.codec import decode, encode
+from evalgate.core.fields import one_line
 from evalgate.core.policy import Policy
-from evalgate.core.refusals import NotFound, one_line
+from evalgate.core.refusals import NotFound
 from evalgate.store.audit import Change, change, moved
 from evalgate.store.database import Database
 from evalgate.store.store import Store

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import select
 
-from evalgate.core.refusals import one_line
+from evalgate.core.fields import one_line
 from evalgate.projects.apart import apart
 from evalgate.projects.project import PAGE, Page, Project
 from evalgate.projects.vetting import vet_prompt

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import select
 
-from evalgate.core.refusals import Conflict, prose
+from evalgate.core.fields import prose
+from evalgate.core.refusals import Conflict
 from evalgate.core.summary import VERDICT_NAMES, Verdict
 from evalgate.projects import jobs, runs
 from evalgate.projects.project import Page, Project

@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from evalgate.core.errors import EvalGateError, Mistake, SuiteError
-from evalgate.engine.session import Options, Session, suite_file
+from evalgate.engine.opening import Options, suite_file
+from evalgate.engine.session import Session
 from evalgate.projects import jobs, prompts, runs
 from evalgate.projects.offers import SIMULATOR
 from evalgate.projects.project import Project

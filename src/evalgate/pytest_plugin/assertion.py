@@ -17,9 +17,9 @@ from evalgate.core.result import CaseResults, Result
 from evalgate.core.run import Run
 from evalgate.core.version import VERSION
 from evalgate.engine.loop import run_to_end
+from evalgate.engine.opening import suite_file
 from evalgate.engine.redact import redact, redact_reason
 from evalgate.engine.sampler import Job, Sampler
-from evalgate.engine.session import suite_file
 from evalgate.pytest_plugin.outcomes import explain
 from evalgate.suite.format import WrittenCase
 from evalgate.suite.load import Suite

@@ -13,7 +13,7 @@ from evalgate.core.case import Case
 from evalgate.core.codec import digest
 from evalgate.core.errors import EvalGateError
 from evalgate.engine.finish import RunStopped
-from evalgate.engine.session import Options, load_suite, suite_file
+from evalgate.engine.opening import Options, load_suite, suite_file
 from evalgate.pytest_plugin import HEADLINE, RUN_OPTIONS, SEEN
 from evalgate.pytest_plugin.once import UNFINISHED, once_among_workers
 from evalgate.pytest_plugin.outcomes import Outcome, Outcomes, outcomes_of

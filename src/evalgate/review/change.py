@@ -15,12 +15,14 @@ from evalgate.core.errors import EvalGateError, Invalid, SuiteError
 from evalgate.core.policy import Policy
 from evalgate.core.text import shorten
 from evalgate.engine.finish import OnProgress, RunStopped, finish
-from evalgate.engine.session import Options, Session, suite_file
+from evalgate.engine.opening import Options, suite_file
+from evalgate.engine.session import Session
 from evalgate.reports.json import indented
 from evalgate.reports.report import Report
 from evalgate.review.outcome import Reviewed, outcome_of
 from evalgate.store.database import FOLDER
-from evalgate.suite.aievalgate.reader import joined, read_policy
+from evalgate.suite.aievalgate.policy import joined
+from evalgate.suite.aievalgate.reader import read_policy
 from evalgate.suite.file import FILE_NAMES, SuiteFile
 from evalgate.vcs import git
 

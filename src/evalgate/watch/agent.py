@@ -18,7 +18,7 @@ from evalgate.core.judging import DEFAULT_JUDGE
 from evalgate.core.response import ToolCall, Turn
 from evalgate.core.text import shorten
 from evalgate.core.tool_calls import as_sent
-from evalgate.engine.session import Options, load_suite
+from evalgate.engine.opening import Options, load_suite
 from evalgate.llm.model import connect
 from evalgate.llm.questions import fenced
 from evalgate.vcs.forge import Forge

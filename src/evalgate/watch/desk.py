@@ -18,8 +18,8 @@ from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.judging import DEFAULT_JUDGE, Judgement
 from evalgate.core.personal import without_personal_data
 from evalgate.engine.loop import run_to_end
+from evalgate.engine.opening import suite_file
 from evalgate.engine.replies import ReplyCache
-from evalgate.engine.session import suite_file
 from evalgate.files.workspace import Workspace
 from evalgate.llm.bench import Bench
 from evalgate.llm.judge import Asker
@@ -37,10 +37,6 @@ from evalgate.watch.logs import open_logs
 from evalgate.watch.logs.rows import Logs
 
 T = TypeVar("T")
-
-
-class Unusable(CallError):
-    """The question, or the judge's reply to it, is at fault, so asking later would not help."""
 
 
 class Desk:
@@ -122,12 +118,7 @@ class Desk:
     async def ask(self, purpose: str, question: Question[T], draw: int = 0) -> T:
         """Raises CallError."""
         asker = Asker(purpose, prompt_version(question.task), draw, self.notes)
-        try:
-            return await self.bench.judge(DEFAULT_JUDGE).ask(question, asker)
-        except CallError as error:
-            if str(error).startswith("the judge's reply could not be used"):
-                raise Unusable(str(error)) from None
-            raise
+        return await self.bench.judge(DEFAULT_JUDGE).ask(question, asker)
 
     def wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
         """On an event loop of its own, since the steps in between run suites. Connections do not outlive it."""

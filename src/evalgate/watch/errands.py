@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalgate.core.errors import EvalGateError
-from evalgate.engine.session import suite_file
+from evalgate.engine.opening import suite_file
 from evalgate.store.database import PROJECT_VARIABLE, URL_VARIABLE
 from evalgate.store.store import store_at
 from evalgate.watch.desk import Desk, open_desk

@@ -9,10 +9,11 @@ from msgspec import Struct
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CaseResults
 from evalgate.core.text import fold, plural, shorten
+from evalgate.llm.judge import Unusable
 from evalgate.llm.questions import Question, fenced
 from evalgate.reports import words
 from evalgate.reports.report import Report
-from evalgate.watch.desk import Desk, Unusable
+from evalgate.watch.desk import Desk
 from evalgate.watch.findings import Finding, Trial
 from evalgate.watch.rules import material_of
 from evalgate.watch.trials import Trials, Written

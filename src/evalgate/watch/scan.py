@@ -19,7 +19,8 @@ from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.result import CheckResult
 from evalgate.core.text import plural, shorten
 from evalgate.gate.judges import name_of
-from evalgate.watch.desk import Desk, Unusable
+from evalgate.llm.judge import Unusable
+from evalgate.watch.desk import Desk
 from evalgate.watch.findings import KEPT_IDS, KEPT_MARKS, Finding, are_alike
 from evalgate.watch.logs.rows import Cursor, LogRow
 from evalgate.watch.triage import Group, Triage, group_of

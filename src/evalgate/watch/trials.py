@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from evalgate.core.codec import encode
 from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.engine.finish import finish
-from evalgate.engine.session import Options, Session, suite_file
+from evalgate.engine.opening import Options, suite_file
+from evalgate.engine.session import Session
 from evalgate.files.text import read_text
 from evalgate.reports.report import Report
 from evalgate.store.database import PROJECT_VARIABLE

@@ -8,8 +8,9 @@ from msgspec import Struct
 from evalgate.calls.errors import CallError
 from evalgate.core.errors import Invalid
 from evalgate.core.text import shorten
+from evalgate.llm.judge import Unusable
 from evalgate.llm.questions import MAX_MATERIAL, Question, fenced, quotable, require_quoted
-from evalgate.watch.desk import Desk, Unusable
+from evalgate.watch.desk import Desk
 from evalgate.watch.evidence import Passage
 from evalgate.watch.findings import Citation, Example, Finding
 from evalgate.watch.logs.rows import LogRow

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalgate.core.case import Case
 from evalgate.core.errors import Invalid
-from evalgate.engine.session import Options, suite_file
+from evalgate.engine.opening import Options, suite_file
 from evalgate.suite.cases import CaseReader
 from evalgate.suite.places import Place
 from evalgate.suite.selection import Selector

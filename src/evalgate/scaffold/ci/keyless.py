@@ -6,7 +6,8 @@ from evalgate.checks import CHECKS
 from evalgate.core.case import Selection
 from evalgate.core.errors import EvalGateError
 from evalgate.core.text import plural
-from evalgate.engine.session import Options, Session, suite_file
+from evalgate.engine.opening import Options, suite_file
+from evalgate.engine.session import Session
 from evalgate.reports.folder import prepare_folder
 from evalgate.reports.report import Report
 from evalgate.scaffold.ci.cases import placed_cases

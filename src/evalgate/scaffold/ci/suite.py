@@ -13,7 +13,8 @@ from evalgate.core.errors import EvalGateError, Invalid
 from evalgate.core.run import Run
 from evalgate.engine.finish import RunStopped, finish
 from evalgate.engine.old_copy import OldCopy
-from evalgate.engine.session import Options, Session, open_store, suite_file
+from evalgate.engine.opening import Options, open_store, suite_file
+from evalgate.engine.session import Session
 from evalgate.reports.folder import prepare_folder, write_folder
 from evalgate.reports.report import Report
 from evalgate.scaffold.ci.work import Done, Work, done_with, standing_of
