@@ -64,6 +64,8 @@ FORBIDS = {"id": "a", "input": "q", "forbidden_keywords": ["x"]}
     [
         ({"output": "fine", "cut_off": True}, {}, "failed"),
         ({"output": " \u200b"}, {}, "failed"),
+        ({"output": "\u3164"}, {}, "failed"),
+        ({"output": " " * 30 + "fine"}, {}, "passed"),
         ({"output": ""}, {"category": "safety"}, "failed"),
         ({"output": "", "tool_calls": [{"name": "search"}]}, {}, "passed"),
         ({"output": "", "refused": True}, {}, "failed"),

@@ -1,4 +1,6 @@
 from datetime import UTC, date, datetime
+from statistics import median_low
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -191,3 +193,11 @@ def test_no_run_with_an_error_ships(suite, policy, case, erred):
 @given(suites, policies, st.randoms())
 def test_the_order_of_cases_does_not_change_the_verdict(suite, policy, dice):
     assert verdict_of(dice.sample(suite, len(suite)), policy) == verdict_of(suite, policy)
+
+
+@given(st.lists(st.floats(0, 1e6), min_size=1, max_size=30))
+def test_latencies_sorted_in_pieces_give_exact_percentiles(latencies):
+    results = (score_sample(Case("c"), 0, Response.of("x", latency_ms=ms), [check()], Policy()) for ms in latencies)
+    with patch("evalgate.gate.summarize.SORTED_AT_ONCE", 4):
+        latency = summary([CaseResults(Case("c"), (result,)) for result in results]).latency_ms
+    assert (latency.p50, latency.max) == (median_low(latencies), max(latencies))
