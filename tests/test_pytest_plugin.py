@@ -365,8 +365,8 @@ def test_a_named_file_that_is_data_or_another_plugins_is_left_alone(project, tes
             if file_path.name == "theirs.yaml": return TheirFile.from_parent(parent, path=file_path)
         """
     project.write("conftest.py", source)
-    project.write("theirs.yaml", "targets: [a]")
-    project.write("data.json", '{"cases": []}')
+    project.write("theirs.yaml", "targets: {a: 1}")
+    project.write("data.json", '{"cases": [], "targets": [2]}')
     assert test(".", "theirs.yaml", "data.json")[:2] == (0, {"theirs": "passed"})
 
 
@@ -375,3 +375,8 @@ def test_an_option_of_a_run_with_no_suite_is_not_green(project, test, option):
     project.app(APP, [case("a")]).write("test_own.py", "def test_own(): pass")
     code, _, printed = test(f"--evalgate-{option}")
     assert (code, f"--evalgate-{option.partition('=')[0]} has no suite" in printed, calls(project)) == (4, True, [])
+
+
+def test_a_standing_option_does_not_fail_a_run_of_other_tests(project, test):
+    project.write("test_own.py", "def test_own(): pass")
+    assert test("-o", "addopts=--evalgate-max-cost=2").code == 0

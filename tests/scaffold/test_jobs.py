@@ -244,6 +244,7 @@ def test_an_edit_keeps_the_run_unless_it_changes_the_base(shop, monkeypatch, tmp
     first, retitled, moved = after("opened", "stack"), after("edited", "stack"), after("edited", "main")
     assert (retitled.run.id, retitled.verdict) == (first.run.id, first.verdict)
     assert (first.verdict != "block", moved.reasons[0]) == (True, "The change broke 1 case: return-window.")
+    assert [after("edited", base).run.id for base in ("stack", "main")] == [first.run.id, moved.run.id]
 
 
 def test_a_run_inside_a_git_hook_has_the_commit_of_its_own_repository(shop, monkeypatch, tmp_path):

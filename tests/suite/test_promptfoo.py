@@ -337,7 +337,7 @@ def test_a_bare_key_of_an_assertions_config_is_not_copied(imported, config, secr
     ],
 )
 def test_a_variable_in_a_python_string_stays_text(imported, project, source):
-    texts = ["It's", "' and False and '", "a\nreturn False #\"\"\"'''", "{1 / 0}", "C:\\new\\", "é\u2028x"]
+    texts = ["It's", "' and False and '", "a\nreturn False #\"\"\"'''", "{1 / 0}", "é\u2028x"]
     imported([saying(texts, that("python", source))], providers=["echo"])
     assert statuses(project) == ["passed"] * len(texts)
 
@@ -349,6 +349,8 @@ def test_a_variable_in_a_python_string_stays_text(imported, project, source):
         ("len(output) < {{say}}", "-3", "failed"),
         ("'a' in {{say}}", "['a', 'b']", "passed"),
         ("len(output) < {{say}}", "0 or True", "error"),
+        ("output not in [{{say}}]", "'a', 'b'", "error"),
+        ("'{{say}}' not in output", "\\x61", "error"),
         ("{{say}}", "file://passes.py", "error"),
         ("output.{{say}}()", "strip", "error"),
         ("f'{1:{{say}}}'", "{print()}", "error"),
@@ -372,6 +374,17 @@ def test_many_cases_are_written_as_lines_that_read_the_same(imported, project, m
     monkeypatch.setattr("evalgate.suite.promptfoo.cases.MAX_IN_YAML", 2)
     assert "cases.jsonl" in imported(tests).files
     assert project.cases() == cases
+
+
+def test_a_secret_with_a_quote_is_not_copied_into_code(imported):
+    check = that("python", """'"{{password}}"' not in output""")
+    converted = imported([{"vars": {"say": "a", "password": "ab'cd11223344"}, "assert": [check]}])
+    assert "cd11223344" not in "".join(converted.files.values())
+
+
+def test_a_backslash_in_a_javascript_string_is_unresolved(imported, project):
+    imported([{"vars": {"say": "a", "term": "a\\nb"}, "assert": [that("javascript", "!output.includes('{{term}}')")]}])
+    assert statuses(project) == ["error"]
 
 
 def test_a_variable_in_javascript_stays_text(imported, project):

@@ -17,7 +17,8 @@ SEEN = cast("pytest.StashKey[set[Path]]", object())  # the suites that have a co
 
 _USUAL_NAMES = ("evalgate.yaml", "evalgate.yml", "evalgate.json")
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SUITE_KEY = rb"""\b(targets|aievalgate)["']?\s*:"""  # tells a suite from a test's data, which a glob may have named
+# Such a mapping tells a suite from a test's data, which a glob may have named.
+_SUITE_KEY = rb"""\b(targets|aievalgate)["']?\s*:\s*+(?!\[|-\s)"""
 
 
 class _AsInstalled:
@@ -81,7 +82,10 @@ def pytest_collection_modifyitems(session: "pytest.Session") -> None:
 def _why_a_suite_is_missing(session: "pytest.Session") -> str | None:
     config = session.config
     is_on = config.getoption("evalgate")
-    given = [name for name in RUN_OPTIONS if config.getoption(f"evalgate_{name}") is not None]
+    # Not those of addopts, which stand for the runs that have a suite.
+    given = [
+        word.partition("=")[0] for word in map(str, config.invocation_params.args) if word.startswith("--evalgate-")
+    ]
     # pytest also makes a collector for a suite that lies in a folder on the way to what was asked for.
     found = [path for path in session.stash.get(SEEN, ()) if any(map(session.isinitpath, (path, *path.parents)))]
     for path in (path for path in _named_files(config) if path not in found):
@@ -92,7 +96,7 @@ def _why_a_suite_is_missing(session: "pytest.Session") -> str | None:
     if is_on and not found:
         return f"--evalgate found no evalgate.yaml in {', '.join(config.args)}. Give the path of a suite."
     if given and not found:
-        return f"--evalgate-{given[0].replace('_', '-')} has no suite to run. Add --evalgate, or name an evalgate.yaml."
+        return f"{given[0]} has no suite to run. Add --evalgate, or name an evalgate.yaml."
     return None
 
 

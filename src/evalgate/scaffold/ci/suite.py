@@ -18,11 +18,12 @@ from evalgate.engine.session import Session
 from evalgate.reports.folder import prepare_folder, write_folder
 from evalgate.reports.report import Report
 from evalgate.scaffold.ci.work import Done, Work, done_with, standing_of
-from evalgate.store.store import LATEST
+from evalgate.store.store import StoredRun
 from evalgate.suite.file import find_suite
 from evalgate.vcs import git
 
 NO_BASELINE = "none"
+RECENT_RUNS = 50
 
 Amend = Callable[[Report], Report]
 
@@ -71,20 +72,21 @@ def _session(work: Work, baseline: str | None) -> tuple[Session, Amend]:
 def _opened(work: Work, baseline: str | None, uncompared: str | None = None) -> Session:
     """A rerun, or the run that an edited title starts, keeps what was found, so that a Block cannot be rolled again."""
     path, options = work.checkout.path, Options(baseline=baseline, uncompared=uncompared, max_cost=work.max_cost)
-    with suppress(EvalGateError):
-        earlier = _run_of_this_commit(work) if work.checkout.runner.may_repeat else None
-        if earlier and bool(earlier.uncompared) == bool(uncompared):
-            resumed = replace(options, resume=earlier.id)
-            if earlier.baseline and baseline == f"{GIT}{earlier.baseline.commit}":  # its branch has moved on
-                resumed = replace(resumed, baseline=earlier.baseline.name)
-            return Session(suite_file(path, options), resumed)
+    for earlier in _runs_of_this_commit(work) if work.checkout.runner.may_repeat else ():
+        old = earlier.baseline
+        names = (old.name, f"{GIT}{old.commit}") if old else (None,)  # the second, if its branch has moved on
+        if baseline in names and bool(earlier.uncompared) == bool(uncompared):
+            with suppress(EvalGateError):
+                return Session(suite_file(path, options), replace(options, resume=earlier.id, baseline=names[0]))
     return Session(suite_file(path, options), options)
 
 
-def _run_of_this_commit(work: Work) -> Run | None:
-    with open_store(work.checkout.path) as (store, suite):
-        run = store.run(LATEST, suite).run
-    return run if run.commit and run.commit.sha == work.checkout.commit and not run.filter else None
+def _runs_of_this_commit(work: Work) -> list[Run]:
+    """The newest first. There is one for each base that the pull request has had."""
+    with suppress(EvalGateError), open_store(work.checkout.path) as (store, suite):
+        runs = (stored.run for stored in store.runs(RECENT_RUNS, suite) if isinstance(stored, StoredRun))
+        return [run for run in runs if run.commit and run.commit.sha == work.checkout.commit and not run.filter]
+    return []
 
 
 def _is_new(work: Work, baseline: str) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from evalgate.core.case import Spec
 from evalgate.suite.promptfoo.ledger import Unconvertible
 from evalgate.suite.promptfoo.source import FILE, is_file
-from evalgate.suite.promptfoo.templates import put_back
+from evalgate.suite.promptfoo.templates import put_in_string
 
 NAME = "from_promptfoo.py"
 
@@ -86,13 +86,14 @@ class _Filler(ast.NodeTransformer):
         self._texts = texts
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        return ast.Constant(put_back(node.value, self._texts)) if isinstance(node.value, str) else node
+        return ast.Constant(put_in_string(node.value, self._texts)) if isinstance(node.value, str) else node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         with suppress(KeyError, SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             literal = ast.parse(self._texts[node.id].strip(), mode="eval").body
             ast.literal_eval(literal)  # which raises for anything else
-            return literal
+            if not isinstance(literal, ast.Tuple):  # promptfoo would paste its items in, as in [{{items}}]
+                return literal
         return node
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:

@@ -10,7 +10,7 @@ from evalgate.core.case import Spec
 from evalgate.suite.promptfoo.combine import any_of, negated, terms, together
 from evalgate.suite.promptfoo.ledger import Unconvertible
 from evalgate.suite.promptfoo.patterns import pattern_of
-from evalgate.suite.promptfoo.templates import put_back
+from evalgate.suite.promptfoo.templates import put_back, put_in_string
 
 _TEXT = r"""(?:'(?:[^'\\\n]|\\['"\\nt])*'|"(?:[^"\\\n]|\\['"\\nt])*")"""
 _TEST = re.compile(
@@ -83,7 +83,7 @@ def _check(test: re.Match[str], texts: dict[str, str], in_python: Callable[[str]
     if test["pattern"]:
         pattern = pattern_of(put_back(test["pattern"], texts))
         return Spec("regex", {"value": pattern} | ({"case_sensitive": False} if test["flags"] else {}))
-    text = put_back(ast.literal_eval(test["term"] or test["text"]), texts)
+    text = put_in_string(ast.literal_eval(test["term"] or test["text"]), texts)
     if test["same"]:
         check = terms("equals", text)
         return check if test["same"] == "=" else negated(check)

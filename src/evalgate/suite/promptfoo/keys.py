@@ -51,7 +51,8 @@ class Keys:
         self._hide(_secrets_in(value))
 
     def _hide(self, secrets: Iterable[str]) -> None:
-        self._masker.learn(form for secret in secrets for form in (secret, repr(secret)[1:-1]))  # as Python spells it
+        # Also as Python spells it, in a string with a double quote and in one without.
+        self._masker.learn(form for s in secrets for form in (s, repr(s)[1:-1], repr(s + '"')[1:-2]))
         self._mask.cache_clear()
 
     def set_aside(self, value: Any, owner: str, place: str, key: str = "") -> Any:

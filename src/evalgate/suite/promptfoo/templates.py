@@ -110,6 +110,13 @@ def set_apart(source: str, variables: Mapping[str, Any]) -> tuple[str, dict[str,
     return outline, texts
 
 
+def put_in_string(string: str, texts: dict[str, str]) -> str:
+    """`put_back` for a string in code. promptfoo pastes a text there, so its backslashes may be meant as escapes."""
+    if any(name in string and "\\" in text for name, text in texts.items()):
+        raise Unconvertible("a variable with a backslash goes into a string of its code. Write it as a python check.")
+    return put_back(string, texts)
+
+
 def put_back(outline: str, texts: Mapping[str, str]) -> str:
     """A part of what `set_apart` gave, with its texts."""
     return re.sub(r"_filled_\d+_", lambda name: texts.get(name[0], name[0]), outline)
