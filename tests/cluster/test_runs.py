@@ -101,7 +101,7 @@ def test_the_limits_of_a_run_are_those_of_all_workers_together(postgres, cluster
 
     suite(numbered(3000, forbidden_keywords=["bad"]))
     report = cluster.run(fail_fast=True)
-    assert (report.verdict, report.summary.stopped, len(arrivals) < 500) == ("block", None, True)
+    assert (report.verdict, report.summary.stopped, len(arrivals) < 200) == ("block", None, True)
 
 
 def test_errors_get_their_last_try_and_a_wrong_key_stops_the_run(cluster, project, server):

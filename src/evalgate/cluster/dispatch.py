@@ -127,13 +127,13 @@ class Dispatch:
     async def sweep(self, stage: Stage, workers: int) -> Outcome:
         """Raises CallsStopped."""
         of, number, follower = self.sitting.id, next(self._stages), self.follower
-        await self.ledger()
+        stops_early = (await self.ledger()).stops_early
         await self.stored(lambda: self.sitting.leases.put(stage_name(of, number), stage))
         self._workers = workers
         await follower.patiently(
             lambda: follower.client.start_workflow(
                 SweepWorkflow.run,
-                Sweep(of, number, len(stage.pieces), workers, self._heartbeat),
+                Sweep(of, number, len(stage.pieces), workers, self._heartbeat, stops_early=stops_early),
                 id=self._handle.id,
                 task_queue=follower.queue,
                 task_timeout=timedelta(seconds=self._heartbeat),

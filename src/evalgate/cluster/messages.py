@@ -47,6 +47,7 @@ class Sweep:
     workers: int
     heartbeat: float  # seconds of silence after which a worker's piece goes to another
     first: int = 0
+    stops_early: bool = False  # under --fail-fast
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,9 @@ class SweepWorkflow:
     async def run(self, sweep: Sweep) -> Outcome:
         number, end = sweep.first, min(sweep.first + PIECES_IN_A_HISTORY, sweep.pieces)
         while number < end and not workflow.info().is_continue_as_new_suggested():
+            # Temporal hands pieces out in any order, and the first ones hold the likely failures.
+            if sweep.stops_early and number == max(sweep.workers, 1):
+                await workflow.wait_condition(lambda: not self._open)
             await workflow.wait_condition(self._has_room)
             if self._outcome != "done":
                 break
