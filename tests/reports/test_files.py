@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import numbered
 
-from evalgate.reports.folder import file_stem
+from evalgate.reports.folder import ALL_LISTINGS, file_stem
 from evalgate.reports.markdown import inline
 
 HOSTILE = '=1+1 </script><img src=x onerror=alert(1)> ```\n# [a](//x.example) @team \x1b[2J \0 ]]> "'
@@ -127,3 +127,10 @@ def test_a_simulated_run_is_marked_in_every_report(project):
 def test_an_earlier_runs_extra_files_do_not_stand_beside_a_new_verdict(project, out):
     project.replay({"c0": "ok"}, numbered(1)).run(out=out)
     assert {path.name for path in out.rglob("*.*")} == FIVE
+
+
+@pytest.mark.parametrize("name", ALL_LISTINGS)
+def test_a_listing_yields_one_part_for_each_case_so_that_none_waits_in_memory(project, monkeypatch, name):
+    monkeypatch.setattr("evalgate.reports.html.LISTED", 2)
+    few, many = (project.app("def answer(request): return 'ok'", numbered(n)).run(samples=2) for n in (3, 10))
+    assert len(list(ALL_LISTINGS[name](many))) - len(list(ALL_LISTINGS[name](few))) == 7

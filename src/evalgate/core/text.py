@@ -5,20 +5,33 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
+_PRINTABLE_ASCII = bytes(range(32, 127))
 _TYPOGRAPHY = list(zip("‘’‚ʼ“”„‐‑‒–—−", "''''\"\"\"------", strict=True))
 
 
 def fold(text: str, case_sensitive: bool = False) -> str:
     """The form in which terms are matched: one Unicode form, no invisible characters, single spaces."""
-    text = " ".join(text.split())
-    if text.isascii() and text.isprintable():
-        return text if case_sensitive else text.lower()
-    text = unicodedata.normalize("NFKC", _invisible().sub("", text))
+    text = text.replace("\n", " ")
+    is_printable = text.isprintable()  # and so has no other kind of space. Splitting is the slowest step
+    if not is_printable:
+        text = " ".join(text.split())
+    if is_printable and text.isascii():
+        text = text if case_sensitive else text.lower()
+    else:
+        text = _in_one_form(text, case_sensitive)
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.strip()
+
+
+def _in_one_form(text: str, case_sensitive: bool) -> str:
+    unusual = text.encode(errors="surrogatepass").translate(None, _PRINTABLE_ASCII).decode(errors="surrogatepass")
+    text = unicodedata.normalize("NFKC", _invisible().sub("", text) if _invisible().search(unusual) else text)
     if not case_sensitive:
         text = unicodedata.normalize("NFKC", text.casefold())
     for fancy, usual in _TYPOGRAPHY:  # str.translate takes sixty times as long on text that is not ASCII
         text = text.replace(fancy, usual)
-    return " ".join(text.split()) if "  " in text else text.strip()
+    return text
 
 
 @cache

@@ -2,9 +2,9 @@
 
 import csv
 from collections.abc import Iterator
-from typing import cast
 
-from evalgate.core.case import DIMENSIONS
+from evalgate.core.case import DIMENSIONS, Case
+from evalgate.core.result import Result
 from evalgate.core.text import shorten
 from evalgate.reports import words
 from evalgate.reports.report import Report
@@ -35,20 +35,16 @@ def results_csv(report: Report) -> Iterator[str]:
     writer = csv.writer(_Echo(), quoting=csv.QUOTE_NONNUMERIC)
     yield FIRST_LINE
     for item in report.cases():
-        case = item.case
-        for result in item.results:
-            response = result.response
-            texts = (
-                "; ".join(case.tags),
-                words.asked(case),
-                response.output if response else "",
-                "\n".join(map(str, words.problems(result))),
-            )
-            row = [_text(case.id), result.sample, result.status, result.score, case.category, case.priority]
-            row += [*map(_text, texts), *map(result.scores.get, DIMENSIONS)]
-            row += [
-                response and response.latency_ms,
-                response and response.cost,
-                str(report.run.simulated).lower(),
-            ]
-            yield cast(str, writer.writerow(row))
+        yield "".join(writer.writerow(_row(item.case, result, report.run.simulated)) for result in item.results)
+
+
+def _row(case: Case, result: Result, simulated: bool) -> list[object]:
+    response = result.response
+    problems = "\n".join(map(str, words.problems(result)))
+    texts = "; ".join(case.tags), words.asked(case), response.output if response else "", problems
+    return [
+        *(_text(case.id), result.sample, result.status, result.score, case.category, case.priority),
+        *map(_text, texts),
+        *map(result.scores.get, DIMENSIONS),
+        *(response and response.latency_ms, response and response.cost, str(simulated).lower()),
+    ]

@@ -1,9 +1,12 @@
 """The folder of report files. Each kind of file is one function, and one line here."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import tee, zip_longest
 from pathlib import Path
+from typing import TextIO
 
 from evalgate.core.codec import digest
 from evalgate.core.errors import EvalGateError
@@ -14,14 +17,12 @@ from evalgate.reports.junit import junit_xml
 from evalgate.reports.markdown import case_md, report_md
 from evalgate.reports.report import Report
 
-FILES = {
-    "results.jsonl": results_jsonl,
-    "report.md": report_md,
-    "junit.xml": junit_xml,
-    "index.html": index_html,
-    "summary.json": summary_json,  # last, so that whoever waits for it finds the others
-}
-ALL_FILES = {"results.csv": results_csv} | FILES
+# These yield a part for each case, even an empty one, so that they keep in step while the cases are read once.
+LISTINGS = {"results.jsonl": results_jsonl, "junit.xml": junit_xml, "index.html": index_html}
+ALL_LISTINGS = LISTINGS | {"results.csv": results_csv}
+SUMMARIES = {"report.md": report_md, "summary.json": summary_json}  # whoever waits for the last finds the others
+FILES = LISTINGS | SUMMARIES
+ALL_FILES = ALL_LISTINGS | SUMMARIES
 CASE_FILES = {"json": case_json, "md": case_md}
 CASE_FOLDER = "by-case"
 LOG_FOLDER = "build-logs"
@@ -46,8 +47,19 @@ def write_folder(report: Report, folder: Path, *, per_case: bool = False, csv: b
             _write_cases(report, folder / CASE_FOLDER)
         if report.run.target.kind == "repository":
             _write_logs(report, folder / LOG_FOLDER)
-        for name, content in (ALL_FILES if csv else FILES).items():
+        _write_listings(report, folder, ALL_LISTINGS if csv else LISTINGS)
+        for name, content in SUMMARIES.items():
             _write(folder / name, content(report))
+
+
+def _write_listings(report: Report, folder: Path, listings: Mapping[str, Callable[[Report], Iterator[str]]]) -> None:
+    views = [replace(report, cases=cases.__iter__) for cases in tee(report.cases(), len(listings))]
+    contents = [content(view) for content, view in zip(listings.values(), views, strict=True)]
+    with ExitStack() as closing:
+        files = [closing.enter_context(_replacing(folder / name)) for name in listings]
+        for parts in zip_longest(*contents, fillvalue=""):
+            for file, part in zip(files, parts, strict=True):
+                file.write(part)
 
 
 def _remove_earlier_extras(folder: Path) -> None:
@@ -84,10 +96,16 @@ def file_stem(case_id: str) -> str:
 
 
 def _write(path: Path, parts: Iterable[str]) -> None:
+    with _replacing(path) as file:
+        file.writelines(parts)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(parts)
+            yield file
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -32,6 +32,8 @@ def index_html(report: Report) -> Iterator[str]:
         if listed[passed] <= LISTED or item.blocks:
             row = encode(case_data(run, item, room if passed else max(room, 2000)))
             yield row.decode().replace("<", "\\u003c") + "\n"  # so that no text can end the script element
+        else:
+            yield ""
     yield after
 
 

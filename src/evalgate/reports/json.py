@@ -24,8 +24,7 @@ def summary_json(report: Report) -> Iterator[str]:
 
 def results_jsonl(report: Report) -> Iterator[str]:
     for item in report.cases():
-        for result in item.results:
-            yield encode(result_row(report, item, result)).decode() + "\n"
+        yield "".join(encode(result_row(report, item, result)).decode() + "\n" for result in item.results)
 
 
 def case_json(report: Report, item: CaseResults) -> str:
