@@ -32,7 +32,7 @@ _PORTABLE = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]
 
 def prepare_folder(folder: Path) -> None:
     """Before a run: fail now if it cannot be written, and leave no earlier verdict to pass for this one."""
-    with _writing(folder):
+    with writing_reports(folder):
         folder.mkdir(parents=True, exist_ok=True)
         _write(folder / "summary.json", [])
         for name in FILES.keys() - {"results.jsonl"}:  # which this run may replay
@@ -40,7 +40,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_folder(report: Report, folder: Path, *, per_case: bool = False, csv: bool = False) -> None:
-    with _writing(folder):
+    with writing_reports(folder):
         folder.mkdir(parents=True, exist_ok=True)
         _remove_earlier_extras(folder)
         if per_case:
@@ -112,7 +112,7 @@ def _replacing(path: Path) -> Iterator[TextIO]:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing_reports(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,7 +1,5 @@
 """What a job leaves for the gate."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -9,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from evalgate.core.codec import encode
-from evalgate.core.errors import EvalGateError
 from evalgate.core.summary import COULD_NOT_RUN, EXIT_CODES, VERDICT_NAMES, Verdict
+from evalgate.reports.folder import writing_reports
 
 Job = Literal["suite", "review", "keyless"]
 Standing = Verdict | Literal["could_not_run", "no_objection"]  # the last is of a job that cannot say Ship
@@ -33,7 +31,7 @@ class Outcome(Struct, frozen=True):
 
 def forget(reports: Path, job: Job) -> None:
     """So that no earlier outcome passes for this one."""
-    with _writing(reports):
+    with writing_reports(reports):
         if not reports.exists():
             reports.mkdir(parents=True)
             (reports / ".gitignore").write_text("*\n")
@@ -42,7 +40,7 @@ def forget(reports: Path, job: Job) -> None:
 
 
 def save(reports: Path, job: Job, outcome: Outcome) -> None:
-    with _writing(reports):
+    with writing_reports(reports):
         (reports / job / _FILE).write_bytes(encode(outcome))
 
 
@@ -51,11 +49,3 @@ def load(reports: Path, job: Job) -> Outcome | None:
         return msgspec.json.decode((reports / job / _FILE).read_bytes(), type=Outcome)
     except (OSError, ValueError, msgspec.DecodeError):
         return None
-
-
-@contextmanager
-def _writing(reports: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise EvalGateError(f"Cannot write the reports to {reports}: {error.strerror}.") from None
